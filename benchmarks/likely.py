@@ -8,7 +8,7 @@ from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
 from crystalkin.labels.label import VACANCY, Label
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.symmetry import label_of, own_symmetry
-from crystalkin.lineage.likely import SiteSharing, likely_parent, mixed_pairs
+from crystalkin.lineage.prediction import SiteSharing, likely_parent, mixed_pairs
 
 
 def mixing(label):

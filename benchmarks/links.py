@@ -8,10 +8,10 @@ from benchmarks.data import REFERENCES, answers, print_table, records
 from benchmarks.peer import Peer
 from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.comparison import compare_specimens
+from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.descent import descends, link_limits, map_onto
-from crystalkin.lineage.framework import Framework
-from crystalkin.lineage.specimen import specimens_of
+from crystalkin.lineage.explanation import compare_specimens
+from crystalkin.lineage.hosts import with_host
 
 
 @cache
@@ -23,7 +23,7 @@ def entries():
 
 @cache
 def specimens(key):
-    return specimens_of(label_crystal(entries()[key].read().crystal), SETTINGS)
+    return with_host(label_crystal(entries()[key].read().crystal))
 
 
 class Crystalkin:
@@ -34,7 +34,7 @@ class Crystalkin:
     def is_parent(self, child, parent):
         cells = [specimens(key)[0].crystal for key in (child, parent)]
         start = time.process_time()
-        mapping = map_onto(*(Framework(cell, SETTINGS) for cell in cells), link_limits(SETTINGS))
+        mapping = map_onto(*(PrimitiveCell(cell, SETTINGS) for cell in cells), link_limits(SETTINGS))
         return bool(mapping and descends(mapping)), time.process_time() - start
 
     def are_related(self, a, b):

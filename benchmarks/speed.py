@@ -5,8 +5,8 @@ import click
 from benchmarks.data import SETS, print_table, sample
 from benchmarks.peer import Peer
 from crystalkin.crystal.settings import DEFAULT_SETTINGS
-from crystalkin.ingest.labelling import label_record
-from crystalkin.queries.labelling import label_row
+from crystalkin.ingest.record_labels import label_record
+from crystalkin.queries.label_rows import label_row
 
 RULES = ("paper", "geometry")
 BLOCK = 25  # The two sides take turns, so that a drift in the machine's speed hits both.

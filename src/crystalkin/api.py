@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_rule
-from crystalkin.ingest.workers import Workers
 from crystalkin.labels.label import Label
-from crystalkin.queries.labelling import label_one, label_rows, only_record, parent_cif_of
+from crystalkin.parallel.workers import Workers
+from crystalkin.queries.label_rows import label_one, label_rows, only_record, parent_cif_of
 from crystalkin.readers import ReadOptions, scan
 from crystalkin.schema.rows import Comparison, LabelRow, Rows
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, Self
 from crystalkin.crystal.errors import QueryError, SourceError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_rule
 from crystalkin.ingest.datasets import Target, ingest, remove
-from crystalkin.ingest.reference import named_fingerprint, reference_target
-from crystalkin.ingest.workers import Workers
+from crystalkin.ingest.fingerprints import named_fingerprint, reference_target
 from crystalkin.ingest.writing import Progress
+from crystalkin.parallel.workers import Workers
 from crystalkin.queries import entries, library, polymorphs
-from crystalkin.queries.labelling import chemical_systems
+from crystalkin.queries.label_rows import chemical_systems
 from crystalkin.queries.matching import Matcher
 from crystalkin.queries.novelty import Tally
 from crystalkin.queries.placing import find_family

@@ -8,7 +8,7 @@ from urllib.request import urlopen
 
 import networkx
 
-from tests.workers.dask_cluster import dask_cluster
+from tests.parallel.dask_cluster import dask_cluster
 
 JSON = ("--format", "json")
 

@@ -1,7 +1,7 @@
 import pytest
 
-from crystalkin.ingest.workers import Workers
 from crystalkin.knowledge_base import KnowledgeBase
+from crystalkin.parallel.workers import Workers
 from tests.graph.crystals import MADE, PREDICTED
 from tests.graph.stores import contents, neo4j_server, run_on_server
 

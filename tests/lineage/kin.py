@@ -3,15 +3,16 @@
 from collections import defaultdict
 
 from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
+from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.comparison import compare_specimens
+from crystalkin.lineage.explanation import compare_specimens
+from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.phases import link_system
 from crystalkin.lineage.relations import System, relatives, summary, verdict
-from crystalkin.lineage.specimen import Specimen, specimens_of
 
 
 def specimens(crystal):
-    return specimens_of(label_crystal(crystal), SETTINGS)
+    return with_host(label_crystal(crystal))
 
 
 def compare(a, b):
@@ -32,7 +33,7 @@ def screen(query, **references):
     filed, systems = defaultdict(dict), {}
     for key, crystal in references.items():
         for specimen in specimens(crystal):
-            filed[specimen.system][key] = Specimen(specimen.data)
+            filed[specimen.system][key] = Labelled.from_bytes(specimen.data, SETTINGS)
     for name, members in filed.items():
         phases, descents = link_system(members, SETTINGS)
         parents = {

@@ -159,7 +159,7 @@ def test_an_ordering_of_a_split_site_phase_finds_it(entries, number):
 
 
 def test_a_parent_with_filled_voids_is_written_with_its_label(shared):
-    labelled = specimens(read_one(shared / "data/paper/mp-1224490.cif").crystal)[0].labelled
+    labelled = specimens(read_one(shared / "data/paper/mp-1224490.cif").crystal)[0]
     filled = [parent.label for parent in labelled.parents if parent.method == "vacancy"]
     assert {"a_f_c_d_227_O_O_Pb_{Hf+Sb}", "f_c_d_a_227_O_Pb_{Hf+Sb}_{O+VAC}"} <= set(map(str, filled))
     for label in filled:

@@ -40,7 +40,7 @@ def ingest(sources: tuple[str, ...], dataset: str | None, kind: Any, **given: An
 
     Run it again to resume or update: unchanged entries are skipped, and changed ones replaced.
     """
-    options.start_worker(given, "ingest.labelling")
+    options.start_worker(given, "ingest.record_labels")
     from crystalkin.cli.layouts import plain
     from crystalkin.readers import is_remote, named_kind
 
@@ -66,9 +66,9 @@ def ingest(sources: tuple[str, ...], dataset: str | None, kind: Any, **given: An
 
 def _systems(given: dict[str, Any]) -> frozenset[str] | None:
     from crystalkin.crystal.structure import system_of
-    from crystalkin.ingest.workers import Workers
+    from crystalkin.parallel.workers import Workers
     from crystalkin.queries.formulas import parse_elements
-    from crystalkin.queries.labelling import chemical_systems
+    from crystalkin.queries.label_rows import chemical_systems
 
     systems = set()
     for text in given["system"]:

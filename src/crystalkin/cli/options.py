@@ -100,7 +100,7 @@ figure = click.option(
 def start_worker(given: dict[str, Any], module: str) -> None:
     """Call this before importing the library: a worker then imports `module` on another core meanwhile."""
     if not given.get("scheduler"):
-        from crystalkin.ingest.workers import start_early
+        from crystalkin.parallel.workers import start_early
 
         start_early(f"crystalkin.{module}", "scipy.spatial")  # The second is for the vacancy search.
 

@@ -30,10 +30,10 @@ def _settings(given: dict[str, Any]) -> "Settings":
 @options.together(options.format, options.rule, options.workers, options.strict, options.columns, _tolerances)
 def label(sources: tuple[str, ...], **given: Any) -> None:
     """Print each structure's label and parent labels."""
-    options.start_worker(given, "queries.labelling")
+    options.start_worker(given, "queries.label_rows")
     from crystalkin.cli.layouts import LABELS
-    from crystalkin.ingest.workers import Workers
-    from crystalkin.queries.labelling import label_rows
+    from crystalkin.parallel.workers import Workers
+    from crystalkin.queries.label_rows import label_rows
 
     records = options.scan(sources, given)
     refusals = Refusals(given["strict"], in_rows=True)
@@ -78,7 +78,7 @@ def parent(source: str, parent_label: str | None, output: Path | None, **given: 
     It has partial occupancies and is in its standard setting, ready to be refined. LABEL is one of the
     parents that `crystalkin label SOURCE` lists; quote it, as shells expand braces.
     """
-    options.start_worker(given, "queries.labelling")
+    options.start_worker(given, "queries.label_rows")
     from crystalkin import api
 
     cif = api.parent_cif(source, parent_label, settings=_settings(given), options=options.read_options(given))

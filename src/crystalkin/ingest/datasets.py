@@ -11,11 +11,11 @@ from typing import NamedTuple, get_args
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal, open_journal
-from crystalkin.ingest.nodes import Filing, Prepared, prepare, refuse, storable
-from crystalkin.ingest.workers import Workers
+from crystalkin.ingest.nodes import IndexEntry, Prepared, prepare, refuse, storable
 from crystalkin.ingest.writing import Edit, Progress, Writer
 from crystalkin.labels.label import Label
-from crystalkin.lineage.likely import SiteSharing
+from crystalkin.lineage.prediction import SiteSharing
+from crystalkin.parallel.workers import Workers
 from crystalkin.readers import Record, Scan
 from crystalkin.schema.graph import Values
 from crystalkin.schema.rows import IngestReport, Kind, LabelRow
@@ -42,7 +42,7 @@ class _Claim(NamedTuple):
     position: int
     source: str
     place: str
-    filing: Filing
+    filing: IndexEntry
 
 
 def ingest(
@@ -104,10 +104,10 @@ def remove(store: Store, workers: Workers, name: str, settings: Settings, progre
     raise no_such_dataset(name, store.read(read_datasets))
 
 
-def _read_dataset(reader: Reader, name: str) -> tuple[Values | None, dict[str, Filing]]:
+def _read_dataset(reader: Reader, name: str) -> tuple[Values | None, dict[str, IndexEntry]]:
     dataset = read_datasets(reader).get(name)
     entries = reader.rows(lookup("dataset_entries"), dataset=name) if dataset else []
-    return dataset, {row["id"]: Filing(**row) for row in entries}
+    return dataset, {row["id"]: IndexEntry(**row) for row in entries}
 
 
 def _kind(target: Target, before: Values | None) -> Kind:
@@ -139,7 +139,7 @@ def _named(record: Record) -> Record:
 class _Intake:
     """Labels the records that are neither stored nor in the journal, and gives each id to one of them."""
 
-    def __init__(self, journal: Journal, stored: Iterable[Filing], progress: Progress) -> None:
+    def __init__(self, journal: Journal, stored: Iterable[IndexEntry], progress: Progress) -> None:
         self._journal = journal
         self._stored = {filing.digest: filing for filing in stored}
         self._progress = progress

@@ -14,7 +14,7 @@ from pathlib import Path
 from crystalkin import __version__
 from crystalkin.crystal.errors import DatabaseError
 from crystalkin.crystal.settings import Settings
-from crystalkin.ingest.nodes import Filing, Prepared, Tables
+from crystalkin.ingest.nodes import IndexEntry, Prepared, Tables
 from crystalkin.store import protocol
 from crystalkin.store.protocol import Store
 
@@ -27,9 +27,9 @@ class Journal:
         self._unsaved = 0
         self.empty = not connection.execute("SELECT 1 FROM prepared LIMIT 1").fetchall()
 
-    def find(self, digest: str) -> Filing | None:
+    def find(self, digest: str) -> IndexEntry | None:
         row = self._connection.execute("SELECT filing FROM prepared WHERE digest = ?", (digest,)).fetchone()
-        return Filing(*json.loads(row[0])) if row else None
+        return IndexEntry(*json.loads(row[0])) if row else None
 
     def add(self, prepared: Prepared) -> None:
         values = prepared.filing.digest, json.dumps(prepared.filing), prepared.tables

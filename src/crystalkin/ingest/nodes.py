@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Settings
-from crystalkin.ingest.labelling import label_record, refuse_record
+from crystalkin.ingest.record_labels import label_record, refuse_record
 from crystalkin.labels.label import Label
+from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.phases import Lineage, Phase, link_system
-from crystalkin.lineage.specimen import Specimen, specimens_of
 from crystalkin.readers import Entry, Record
 from crystalkin.schema.graph import Values, edge, pack, structure_key, unpack
 from crystalkin.schema.rows import LabelRow
@@ -25,7 +26,7 @@ Tables = dict[str, list[Values]]
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-class Filing(NamedTuple):
+class IndexEntry(NamedTuple):
     """Where one structure goes in the graph."""
 
     id: str
@@ -37,7 +38,7 @@ class Filing(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    filing: Filing
+    filing: IndexEntry
     tables: str
     """The structure's part of the label layer, as JSON."""
 
@@ -72,9 +73,9 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
     labels = [labelled.label, *(parent.label for parent in labelled.parents)]
     if max(len(text.encode()) for text in (id, *map(str, labels))) > LONGEST_KEY:
         raise StructureError(f"its id or label is longer than {LONGEST_KEY} characters")
-    own, *hosts = specimens_of(labelled, settings)
+    own, *hosts = with_host(labelled)
     key = structure_key(dataset, id)
-    filing = Filing(id, digest, str(labelled.label), own.system, hosts[0].system if hosts else None)
+    filing = IndexEntry(id, digest, str(labelled.label), own.system, hosts[0].system if hosts else None)
     structure = {
         **label_values(labelled.label),
         "key": key,
@@ -122,20 +123,23 @@ def _refusal(entry: Entry) -> LabelRow:
 
 def link(members: Members, settings: Settings) -> Tables:
     """The phase layer of one chemical system."""
-    return _phase_layer(members, link_system(_specimens(members), settings))
+    return _phase_layer(members, link_system(_specimens(members, settings), settings))
 
 
-def leave_unlinked(members: Members) -> Tables:
+def leave_unlinked(members: Members, settings: Settings) -> Tables:
     """Each member as a phase of its own, for a system that could not be linked."""
     phases = [
         Phase(key=f"{members.system}/{key}", label=specimen.label, members=(key,), crystal=specimen.crystal)
-        for key, specimen in _specimens(members).items()
+        for key, specimen in _specimens(members, settings).items()
     ]
     return _phase_layer(members, Lineage(phases=phases, descents=[]))
 
 
-def _specimens(members: Members) -> dict[str, Specimen]:
-    return {key: Specimen(unpack(text)) for key, text in (members.structures | members.hosts).items()}
+def _specimens(members: Members, settings: Settings) -> dict[str, Labelled]:
+    return {
+        key: Labelled.from_bytes(unpack(text), settings)
+        for key, text in (members.structures | members.hosts).items()
+    }
 
 
 def _phase_layer(members: Members, lineage: Lineage) -> Tables:

@@ -11,9 +11,10 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal
-from crystalkin.ingest.nodes import Filing, Members, Tables, leave_unlinked, link
-from crystalkin.ingest.workers import Workers
+from crystalkin.ingest.nodes import IndexEntry, Members, Tables, leave_unlinked, link
+from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Change, Values, structure_key
 from crystalkin.store.protocol import (
     Conflict,
@@ -42,11 +43,11 @@ Progress = Callable[[str, int], None]
 class Edit(NamedTuple):
     """A structure that is added, removed, or replaced."""
 
-    old: Filing | None
-    new: Filing | None
+    old: IndexEntry | None
+    new: IndexEntry | None
 
     @property
-    def filing(self) -> Filing:
+    def filing(self) -> IndexEntry:
         return next(each for each in (self.new, self.old) if each)
 
     @property
@@ -93,18 +94,18 @@ class Writer:
             return reader.header, change, _plan_systems(reader, change, touched)
 
         header, change, systems = graph.read(start)
-        for tables in self._link(systems, partial(link, settings=header.settings), len(batch)):
+        for tables in self._link(systems, header.settings, len(batch)):
             change.add(tables)
         graph.commit(change, header.revision)
 
-    def _link(
-        self, systems: list[Members], work: Callable[[Members], Tables], count: int
-    ) -> Iterator[Tables]:
+    def _link(self, systems: list[Members], settings: Settings, count: int) -> Iterator[Tables]:
         def give_up(members: Members, cause: str) -> Tables:
             self.unlinked[members.system] = cause
-            return leave_unlinked(members)
+            return leave_unlinked(members, settings)
 
-        linked = self._workers.map(work, systems, give_up, seconds=LINK_SECONDS, chunk=16)
+        linked = self._workers.map(
+            partial(link, settings=settings), systems, give_up, seconds=LINK_SECONDS, chunk=16
+        )
         for done, tables in enumerate(linked):
             self._progress("linking", self._done + count * done // len(systems))
             yield tables

@@ -1,35 +1,19 @@
 """Label one structure. This is a pure function of the structure and the settings."""
 
-from dataclasses import dataclass
-
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
+from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.masks import Sites
-from crystalkin.labels.parents import Parent, ParentSearch, idealise
+from crystalkin.labels.parents import Parent, ParentSearch
 from crystalkin.labels.symmetry import label_of, own_symmetry
-from crystalkin.labels.vacancies import Voids, find_voids
+from crystalkin.labels.vacancies import find_voids
 
 MOST_ORDERED_ELEMENTS = 14
 """An ordered structure has a parent label for each subset of its elements: 16,369 at this limit."""
 MOST_PRIMITIVE_SITES = 5000
 """Searches at loose tolerances grow with the square of the sites, and take about a minute here."""
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    crystal: Crystal
-    """The canonical primitive cell."""
-    label: Label
-    parents: tuple[Parent, ...]
-    """One for each label: the paper's first, then by falling subgroup index."""
-    voids: Voids | None = None
-
-    def idealised(self, parent: Parent) -> Crystal | None:
-        """The structure of one of the parents; None if its symmetry is not found again."""
-        voids = self.voids if parent.method == "vacancy" else None
-        return idealise(Sites(self.crystal, voids), parent.recipe)
 
 
 def label_crystal(
@@ -60,4 +44,4 @@ def label_crystal(
             elif parent.paper and not known.paper:
                 parents[parent.label] = known._replace(paper=True)
     ranked = sorted(parents.values(), key=lambda p: (not p.paper, -(p.subgroup_index or 0), p.label.text))
-    return Labelled(cell, label, tuple(ranked), voids)
+    return Labelled(cell, label, tuple(ranked), voids, settings)

@@ -85,7 +85,7 @@ class Sites:
         return join(orbits.values())
 
 
-class Rung:
+class MaskedSymmetries:
     """The symmetries of every masking at one tolerance, from few searches.
 
     The group under finer masks is a subgroup of that under coarser ones. So once a search shows which

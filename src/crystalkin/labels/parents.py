@@ -12,7 +12,7 @@ from crystalkin.crystal.lattice import Floats
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 from crystalkin.labels.label import VACANCY, Label, Species
-from crystalkin.labels.masks import Masks, Rung, Sites, join, members
+from crystalkin.labels.masks import MaskedSymmetries, Masks, Sites, join, members
 from crystalkin.labels.symmetry import Symmetry, Tolerance
 
 _LIKE_SPGLIB = 0.9
@@ -64,17 +64,21 @@ class ParentSearch:
         """Each parent, perhaps more than once."""
         own = None if self.filled else self.own
         tolerance = Tolerance(settings.parent_tolerance * _LIKE_SPGLIB, settings.angle_tolerance)
-        rung = Rung(self.sites, own, tolerance, retries=(0.75,))
+        rung = MaskedSymmetries(self.sites, own, tolerance, retries=(0.75,))
         for masks in self._paper_masks():
             if symmetry := rung.symmetry(masks):
                 yield self._parent(rung, symmetry, masks, masks, paper=True)
                 if rule == "geometry" and self.has_vacancies and not self.filled:
                     yield self._parent(rung, symmetry, masks, masks)
         if rule == "geometry":
-            ladder = [Rung(self.sites, own, Tolerance(*each)) for each in settings.ladder if not self.filled]
+            ladder = [
+                MaskedSymmetries(self.sites, own, Tolerance(*each))
+                for each in settings.ladder
+                if not self.filled
+            ]
             yield from self._ladder([rung, *ladder])
 
-    def _ladder(self, rungs: list[Rung]) -> Iterator[Parent]:
+    def _ladder(self, rungs: list[MaskedSymmetries]) -> Iterator[Parent]:
         """Every symmetry above the structure's own, with what each orbit then holds, and also with its
         masks spread over all their sites, which is what another ordering has in common with this one."""
         top, seen, barren = join([self.top]), {(self.own.number, self.own.order)}, list[Tolerance]()
@@ -125,7 +129,7 @@ class ParentSearch:
         return self._orbits[key]
 
     def _parent(
-        self, rung: Rung, symmetry: Symmetry, masks: Masks, mixed: Masks, paper: bool = False
+        self, rung: MaskedSymmetries, symmetry: Symmetry, masks: Masks, mixed: Masks, paper: bool = False
     ) -> Parent:
         orbits = []
         for (letter, held, partial), repeats in self._contents(symmetry, paper).items():

@@ -8,7 +8,7 @@ import numpy as np
 from crystalkin.crystal.lattice import Integers
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import VACANCY_THRESHOLD
-from crystalkin.lineage.framework import Framework
+from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.mapping import Limits, Mapping, Rules, best_mapping, volume_multiples
 
 
@@ -20,7 +20,7 @@ def parent_limits(settings: Settings) -> Limits:
     return Limits(settings.max_parent_shift, settings.max_parent_strain, settings.max_volume_ratio)
 
 
-def map_onto(child: Framework, parent: Framework, limits: Limits) -> Mapping | None:
+def map_onto(child: PrimitiveCell, parent: PrimitiveCell, limits: Limits) -> Mapping | None:
     """Put each of the child's sites on one that holds its elements, so that every full site is filled."""
     multiples = [m for m in volume_multiples(child, parent, limits) if _counts_allow(child, parent, 1, m)]
     if not multiples:
@@ -31,7 +31,7 @@ def map_onto(child: Framework, parent: Framework, limits: Limits) -> Mapping | N
     return mapping if mapping and _keeps_sites_full(mapping) else None
 
 
-def map_onto_idealised(child: Framework, parent: Framework) -> Mapping | None:
+def map_onto_idealised(child: PrimitiveCell, parent: PrimitiveCell) -> Mapping | None:
     """A subgroup mapping onto a parent that was derived from the child, and so has its density. Most are
     barely strained, and a search for those alone is many times quicker."""
     wide = parent_limits(child.settings)._replace(volume_ratio=1.15)
@@ -39,7 +39,7 @@ def map_onto_idealised(child: Framework, parent: Framework) -> Mapping | None:
     return next((mapping for mapping in mappings if mapping and mapping.index), None)
 
 
-def map_into_larger(child: Framework, parent: Framework, limits: Limits) -> Mapping | None:
+def map_into_larger(child: PrimitiveCell, parent: PrimitiveCell, limits: Limits) -> Mapping | None:
     """As `map_onto`, where the parent has the larger cell. That is a common framework, but no descent."""
     multiples = [
         m for m in volume_multiples(parent, child, limits) if m > 1 and _counts_allow(child, parent, m, 1)
@@ -50,7 +50,7 @@ def map_into_larger(child: Framework, parent: Framework, limits: Limits) -> Mapp
     return best_mapping(parent, child, multiples, rules, limits)
 
 
-def _counts_allow(child: Framework, parent: Framework, child_cells: int, parent_cells: int) -> bool:
+def _counts_allow(child: PrimitiveCell, parent: PrimitiveCell, child_cells: int, parent_cells: int) -> bool:
     """Each kind of site has enough partners. A child's split sites may share one."""
     for (held, full), count in child.kinds.items():
         room = sum(n for (other, _), n in parent.kinds.items() if not held & ~other)
@@ -86,7 +86,7 @@ def descends(mapping: Mapping) -> bool:
     return bool(more.any()) or len(child) < len(parent)
 
 
-def one_phase(first: Framework, second: Framework) -> bool:
+def one_phase(first: PrimitiveCell, second: PrimitiveCell) -> bool:
     """Whether two entries of one label have one geometry."""
     volumes = sorted((first.volume, second.volume))
     if first.kinds != second.kinds or volumes[1] > volumes[0] * first.settings.max_volume_ratio:
@@ -95,19 +95,19 @@ def one_phase(first: Framework, second: Framework) -> bool:
     return mapping is not None and mapping.index == 1
 
 
-def one_parent(first: Framework, second: Framework) -> Mapping | None:
+def one_parent(first: PrimitiveCell, second: PrimitiveCell) -> Mapping | None:
     """Match two idealised parents. Their volumes may differ, as stoichiometry varies within a family, and
     so may their vacancies: the parent of both then has those of either."""
     return _site_for_site(first, second, lambda each: each.held)
 
 
-def one_framework(first: Framework, second: Framework) -> bool:
+def one_framework(first: PrimitiveCell, second: PrimitiveCell) -> bool:
     """Whether two cells have the same sites, whatever is on them."""
     return _site_for_site(first, second, lambda each: 0 * each.held) is not None
 
 
 def _site_for_site(
-    first: Framework, second: Framework, kind: Callable[[Framework], Integers]
+    first: PrimitiveCell, second: PrimitiveCell, kind: Callable[[PrimitiveCell], Integers]
 ) -> Mapping | None:
     """Pair all sites with sites of their own kind. The answer does not depend on which cell is first."""
     large, small = (first, second) if first.volume >= second.volume else (second, first)
@@ -118,7 +118,7 @@ def _site_for_site(
     return best_mapping(large, small, [1], rules, link_limits(first.settings))
 
 
-def same_phase(query: Framework, reference: Framework) -> Mapping | None:
+def same_phase(query: PrimitiveCell, reference: PrimitiveCell) -> Mapping | None:
     """A mapping with equal occupancies, under which the query has the reference's space group, as given
     or after symmetrising a little."""
     settings = query.settings

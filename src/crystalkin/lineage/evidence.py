@@ -9,8 +9,8 @@ import numpy as np
 
 from crystalkin.crystal.lattice import Floats
 from crystalkin.labels.label import VACANCY
+from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.labels.symmetry import species_of
-from crystalkin.lineage.framework import Framework
 from crystalkin.lineage.mapping import Mapping
 
 
@@ -95,7 +95,7 @@ def _combination(row: Floats) -> str:
     return "".join(terms).removeprefix("+")
 
 
-def _species(framework: Framework, site: int) -> str:
+def _species(framework: PrimitiveCell, site: int) -> str:
     return "+".join(species_of(framework.crystal.elements, framework.crystal.occupancies[site].tolist()))
 
 

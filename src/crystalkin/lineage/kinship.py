@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.labels.label import Label
+from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.ancestors import ancestor_at
 from crystalkin.lineage.descent import (
     descends,
     link_limits,
@@ -13,7 +15,6 @@ from crystalkin.lineage.descent import (
     one_parent,
 )
 from crystalkin.lineage.mapping import Limits, Mapping
-from crystalkin.lineage.specimen import Specimen
 
 Direction = Literal["query_from_reference", "reference_from_query", "shared_parent"]
 
@@ -27,13 +28,13 @@ class Tie(NamedTuple):
     """The reference is a parent of the query."""
 
 
-def tie_to_parent(query: Specimen, reference: Specimen, limits: Limits, settings: Settings) -> Tie | None:
-    mapping = map_onto(query.framework(settings), reference.framework(settings), limits)
+def tie_to_parent(query: Labelled, reference: Labelled, limits: Limits, settings: Settings) -> Tie | None:
+    mapping = map_onto(query.cell, reference.cell, limits)
     return Tie("query_from_reference", reference.label, mapping, descends(mapping)) if mapping else None
 
 
 def other_tie(
-    query: Specimen, reference: Specimen, down: Tie | None, limits: Limits, settings: Settings
+    query: Labelled, reference: Labelled, down: Tie | None, limits: Limits, settings: Settings
 ) -> Tie | None:
     """The best tie when the reference is no parent, given what `tie_to_parent` found: a descent the other
     way, then a shared parent, then a common framework alone."""
@@ -46,7 +47,7 @@ def other_tie(
         return up
     if tie := shared_parent(query, reference, settings) or down or up:
         return tie
-    ours, theirs = query.framework(settings), reference.framework(settings)
+    ours, theirs = query.cell, reference.cell
     if not reference.crystal.ordered and (mapping := map_into_larger(ours, theirs, limits)):
         return Tie("reference_from_query", reference.label, mapping)
     if not query.crystal.ordered and (mapping := map_into_larger(theirs, ours, limits)):
@@ -54,7 +55,7 @@ def other_tie(
     return None
 
 
-def shared_positions(query: Specimen, reference: Specimen) -> list[tuple[int, int]]:
+def shared_positions(query: Labelled, reference: Labelled) -> list[tuple[int, int]]:
     """The positions in both `signatures` that agree: 0 for the own label, then the parents'."""
     common = {*query.signatures} & {*reference.signatures} - {None}
     if not common:
@@ -67,7 +68,7 @@ def shared_positions(query: Specimen, reference: Specimen) -> list[tuple[int, in
     ]
 
 
-def shared_parent(query: Specimen, reference: Specimen, settings: Settings) -> Tie | None:
+def shared_parent(query: Labelled, reference: Labelled, settings: Settings) -> Tie | None:
     """The nearest parent whose two idealised structures agree. One of them may be the structure itself."""
 
     def nearness(positions: tuple[int, int]) -> tuple[int, int]:
@@ -79,15 +80,15 @@ def shared_parent(query: Specimen, reference: Specimen, settings: Settings) -> T
         if _index(query, i) <= 1 and _index(reference, j) <= 1:
             # Many masks change no geometry. One look at the bare sites rules them all out.
             if same_sites is None:
-                same_sites = one_framework(query.framework(settings), reference.framework(settings))
+                same_sites = one_framework(query.cell, reference.cell)
             if not same_sites:
                 continue
-        ours = query.ancestor(i - 1, settings) if i else None
-        theirs = reference.ancestor(j - 1, settings) if j and (ours or not i) else None
+        ours = ancestor_at(query, i - 1) if i else None
+        theirs = ancestor_at(reference, j - 1) if j and (ours or not i) else None
         if (i and not ours) or (j and not theirs):
             continue
-        our_cell = ours.framework if ours else query.framework(settings)
-        their_cell = theirs.framework if theirs else reference.framework(settings)
+        our_cell = ours.cell if ours else query.cell
+        their_cell = theirs.cell if theirs else reference.cell
         if matched := one_parent(our_cell, their_cell):
             # The parent of both is the one with more vacancies.
             fuller = int(our_cell.full.sum()) - int(their_cell.full.sum())
@@ -102,10 +103,10 @@ def shared_parent(query: Specimen, reference: Specimen, settings: Settings) -> T
     return None
 
 
-def _label(specimen: Specimen, position: int) -> Label:
-    return specimen.labelled.parents[position - 1].label if position else specimen.label
+def _label(specimen: Labelled, position: int) -> Label:
+    return specimen.parents[position - 1].label if position else specimen.label
 
 
-def _index(specimen: Specimen, position: int) -> int:
+def _index(specimen: Labelled, position: int) -> int:
     """0 for the structure itself."""
-    return specimen.labelled.parents[position - 1].subgroup_index or 0 if position else 0
+    return specimen.parents[position - 1].subgroup_index or 0 if position else 0

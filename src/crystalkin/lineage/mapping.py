@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalkin.crystal.lattice import Floats, Integers, squared_distances
-from crystalkin.lineage.framework import Framework
-from crystalkin.lineage.lattices import superlattices
+from crystalkin.labels.primitive import PrimitiveCell
+from crystalkin.lineage.superlattices import superlattices
 
 Flags = NDArray[np.bool_]
 
@@ -37,8 +37,8 @@ class Rules(NamedTuple):
 class Mapping:
     """`large` lies on a supercell of `small`: x -> x @ matrix + origin, in fractional coordinates."""
 
-    large: Framework
-    small: Framework
+    large: PrimitiveCell
+    small: PrimitiveCell
     multiple: int
     matrix: Integers
     origin: Floats
@@ -84,13 +84,13 @@ class Mapping:
         return self.multiple * len(self.small.operations[0]) // len(self.large.operations[0])
 
 
-def volume_multiples(large: Framework, small: Framework, limits: Limits) -> range:
+def volume_multiples(large: PrimitiveCell, small: PrimitiveCell, limits: Limits) -> range:
     ratio = large.volume / small.volume
     return range(max(math.ceil(ratio / limits.volume_ratio), 1), math.floor(ratio * limits.volume_ratio) + 1)
 
 
 def best_mapping(
-    large: Framework, small: Framework, multiples: Iterable[int], rules: Rules, limits: Limits
+    large: PrimitiveCell, small: PrimitiveCell, multiples: Iterable[int], rules: Rules, limits: Limits
 ) -> Mapping | None:
     """The closest mapping that makes a subgroup, or else the closest of any."""
     found = [each for multiple in multiples for each in _mappings(large, small, multiple, rules, limits)]
@@ -99,7 +99,7 @@ def best_mapping(
 
 
 def _mappings(
-    large: Framework, small: Framework, multiple: int, rules: Rules, limits: Limits
+    large: PrimitiveCell, small: PrimitiveCell, multiple: int, rules: Rules, limits: Limits
 ) -> Iterator[Mapping]:
     matrices, strains = superlattices(large, small, multiple, limits.strain)
     if not len(matrices):
@@ -154,7 +154,7 @@ def _blocks(trials: int, pairs: int) -> Iterator[slice]:
 
 
 def _settle(
-    points: Floats, small: Framework, barred: Floats, required: Flags, reach: float
+    points: Floats, small: PrimitiveCell, barred: Floats, required: Flags, reach: float
 ) -> tuple[Floats, Integers, Floats]:
     """Give each point its nearest allowed site, remove the mean shift, and do so again."""
     weights = (required if required.any() else ~required).astype(float)

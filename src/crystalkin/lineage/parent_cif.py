@@ -11,7 +11,7 @@ from crystalkin.crystal.lattice import parameters, volume
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
-from crystalkin.labels.labelling import Labelled
+from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.standard import exact_search, standard_setting
 from crystalkin.labels.symmetry import SETTING, own_symmetry
 

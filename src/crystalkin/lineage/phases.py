@@ -11,11 +11,13 @@ from typing import Literal, NamedTuple
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
+from crystalkin.labels.labelled import Labelled
+from crystalkin.labels.primitive import PrimitiveCell
+from crystalkin.lineage.ancestors import ancestor_at
 from crystalkin.lineage.descent import descends, link_limits, map_onto, one_parent, one_phase, parent_limits
 from crystalkin.lineage.evidence import Evidence, evidence_of
-from crystalkin.lineage.framework import Framework
+from crystalkin.lineage.hosts import comparable
 from crystalkin.lineage.mapping import Mapping
-from crystalkin.lineage.specimen import Specimen, comparable
 
 
 class Phase(NamedTuple):
@@ -44,17 +46,17 @@ class Lineage(NamedTuple):
 @dataclass(eq=False)
 class _Node:
     label: Label
-    framework: Framework
+    framework: PrimitiveCell
     first: str
     """The entry that gave it its geometry."""
-    specimen: Specimen | None = None
+    specimen: Labelled | None = None
     members: list[str] = field(default_factory=list)
     children: dict["_Node", Mapping] = field(default_factory=dict)
     below: set["_Node"] = field(default_factory=set)
     """All its descendants."""
 
 
-def link_system(members: Table[str, Specimen], settings: Settings) -> Lineage:
+def link_system(members: Table[str, Labelled], settings: Settings) -> Lineage:
     """Group the specimens of one system into phases, and link those."""
     if len(members) == 1:
         ((key, only),) = members.items()
@@ -63,9 +65,7 @@ def link_system(members: Table[str, Specimen], settings: Settings) -> Lineage:
     nodes = list(made)
     for child, parent in permutations(made, 2):
         pair = child.specimen and parent.specimen and comparable(child.specimen, parent.specimen, settings)
-        mapping = pair and map_onto(
-            pair[0].framework(settings), pair[1].framework(settings), link_limits(settings)
-        )
+        mapping = pair and map_onto(pair[0].cell, pair[1].cell, link_limits(settings))
         if mapping and descends(mapping):
             _link(nodes, child, parent, mapping)
     for parent, children in _inferred(made, settings):
@@ -89,11 +89,11 @@ def _key(system: str, label: Label, first: str) -> str:
     return f"{system}:{hashlib.blake2b(f'{label} {first}'.encode(), digest_size=8).hexdigest()}"
 
 
-def _group(members: Table[str, Specimen], settings: Settings) -> list[_Node]:
+def _group(members: Table[str, Labelled], settings: Settings) -> list[_Node]:
     """Each entry joins the first phase that it matches. Those without traces go first."""
     kinds: dict[tuple[int | None, bool], list[_Node]] = defaultdict(list)
     for key, specimen in sorted(members.items(), key=lambda item: (bool(item[1].ignored_elements), item[0])):
-        framework = specimen.framework(settings)
+        framework = specimen.cell
         alike = kinds[specimen.signatures[0], specimen.crystal.unlocated_hydrogen]
         node = next((node for node in alike if one_phase(framework, node.framework)), None)
         if node is None:
@@ -102,7 +102,7 @@ def _group(members: Table[str, Specimen], settings: Settings) -> list[_Node]:
     return [node for alike in kinds.values() for node in alike]
 
 
-def _vacancies(ours: Framework, theirs: Framework) -> Literal["equal", "fewer"] | None:
+def _vacancies(ours: PrimitiveCell, theirs: PrimitiveCell) -> Literal["equal", "fewer"] | None:
     """How one idealised parent's partly empty sites compare with another's, if it has none beyond those."""
     mapping = one_parent(ours, theirs)
     if mapping is None:
@@ -125,7 +125,7 @@ def _link(nodes: list[_Node], child: _Node, parent: _Node, mapping: Mapping) -> 
 
 def _inferred(made: list[_Node], settings: Settings) -> Iterator[tuple[_Node, dict[_Node, Mapping]]]:
     """Each idealised parent that is a made phase or joins two, with its children."""
-    holders: dict[tuple[int, bool], list[tuple[_Node, Specimen, int]]] = defaultdict(list)
+    holders: dict[tuple[int, bool], list[tuple[_Node, Labelled, int]]] = defaultdict(list)
     for node in made:
         assert node.specimen
         for position, each in enumerate(node.specimen.signatures):
@@ -140,8 +140,8 @@ def _inferred(made: list[_Node], settings: Settings) -> Iterator[tuple[_Node, di
             node: {} for node, _, position in holding if not position
         }
         for child, specimen, position in holding:
-            if ancestor := position and specimen.ancestor(position - 1, settings):
-                ideal = ancestor.framework
+            if ancestor := position and ancestor_at(specimen, position - 1):
+                ideal = ancestor.cell
                 parent = next(
                     (each for each in parents if _vacancies(ideal, each.framework) == "equal"), None
                 )

@@ -10,10 +10,11 @@ from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import composition_distance
 from crystalkin.labels.groups import without_hand
 from crystalkin.labels.label import Label
+from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.descent import link_limits, same_phase
 from crystalkin.lineage.evidence import Evidence, evidence_of
+from crystalkin.lineage.hosts import comparable
 from crystalkin.lineage.kinship import Direction, Tie, other_tie, tie_to_parent
-from crystalkin.lineage.specimen import Specimen, comparable
 from crystalkin.lineage.verdicts import Relation, Verdict, verdict_of
 
 _SPREAD = 1.35
@@ -25,7 +26,7 @@ _evidence_of = lru_cache(maxsize=64)(evidence_of)  # The entries of one phase sh
 class System(NamedTuple):
     """The references of one chemical system."""
 
-    phases: Mapping[str, Mapping[str, Specimen]]
+    phases: Mapping[str, Mapping[str, Labelled]]
     """Each phase's entries, by key."""
     parents: Mapping[str, Collection[str]]
     """The phases that each phase descends from."""
@@ -75,7 +76,7 @@ class Summary(NamedTuple):
     """There is an ordered relative."""
 
 
-def relatives(query: Sequence[Specimen], systems: Mapping[str, System], settings: Settings) -> list[Relative]:
+def relatives(query: Sequence[Labelled], systems: Mapping[str, System], settings: Settings) -> list[Relative]:
     """One for each related reference, the best first."""
     best: dict[str, Relative] = {}
     for relative in sorted(_Search(query, systems, settings).run(), key=lambda relative: relative.rank):
@@ -83,7 +84,7 @@ def relatives(query: Sequence[Specimen], systems: Mapping[str, System], settings
     return list(best.values())
 
 
-def summary(query: Sequence[Specimen], systems: Mapping[str, System], settings: Settings) -> Summary:
+def summary(query: Sequence[Labelled], systems: Mapping[str, System], settings: Settings) -> Summary:
     """What `relatives` and `verdict` would say, without looking for more of a kind than one."""
     if len(query) == 1:
         found = list(_Search(query, systems, settings).run(one_of_a_kind=True))
@@ -111,8 +112,8 @@ class _Entry(NamedTuple):
     """A reference beside the query, both in the form in which they compare."""
 
     key: str
-    query: Specimen
-    reference: Specimen
+    query: Labelled
+    reference: Labelled
     ignored: tuple[str, ...]
 
     @property
@@ -134,7 +135,7 @@ class _Entry(NamedTuple):
 
 
 class _Search:
-    def __init__(self, query: Sequence[Specimen], systems: Mapping[str, System], settings: Settings) -> None:
+    def __init__(self, query: Sequence[Labelled], systems: Mapping[str, System], settings: Settings) -> None:
         self.settings, self.limits = settings, link_limits(settings)
         self.views = [
             (specimen, systems[specimen.system]) for specimen in query if specimen.system in systems
@@ -174,7 +175,7 @@ class _Search:
                     seen.add(first.reference.crystal.ordered)
                     yield from (entry.relative(tie) for entry in rest)
 
-    def _entries(self, query: Specimen, members: Mapping[str, Specimen]) -> list[_Entry]:
+    def _entries(self, query: Labelled, members: Mapping[str, Labelled]) -> list[_Entry]:
         entries = []
         for key, member in sorted(
             members.items(), key=lambda item: (bool(item[1].ignored_elements), item[0])
@@ -204,9 +205,7 @@ class _Search:
         settings, found = self.settings, []
         for entries in phases.values():
             near = [entry for entry in entries if entry.distance <= 2 * settings.same_occupancy]
-            mapped = {
-                e.key: same_phase(e.query.framework(settings), e.reference.framework(settings)) for e in near
-            }
+            mapped = {e.key: same_phase(e.query.cell, e.reference.cell) for e in near}
             closest = min(filter(None, mapped.values()), key=lambda mapping: mapping.cost, default=None)
             for entry in near if closest else ():
                 if mapping := mapped[entry.key] or (closest if entry.reference.crystal.ordered else None):

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 from crystalkin.crystal.settings import Rule, Settings
-from crystalkin.labels.labelling import Labelled
-from crystalkin.lineage.comparison import compare_specimens
+from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.explanation import compare_specimens
+from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.relations import Relative
-from crystalkin.lineage.specimen import specimens_of
-from crystalkin.queries.labelling import label_or_raise
+from crystalkin.queries.label_rows import label_or_raise
 from crystalkin.queries.paper_rule import Side, family_labels, label_link_fields
 from crystalkin.readers import Record
 from crystalkin.schema.rows import Comparison
@@ -35,9 +35,7 @@ def compare_records(pair: tuple[Record, Record], settings: Settings, rule: Rule)
     if rule == "paper":
         fields, explanation = _compare_labels(query, reference)
     else:
-        relative, explanation = compare_specimens(
-            specimens_of(query, settings), specimens_of(reference, settings), settings
-        )
+        relative, explanation = compare_specimens(with_host(query), with_host(reference), settings)
         fields = link_fields(relative) if relative else {}
     return Comparison(
         id=entry.id,

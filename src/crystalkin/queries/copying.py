@@ -5,8 +5,8 @@ from functools import partial
 
 from crystalkin.crystal.errors import DatabaseError
 from crystalkin.ingest.datasets import remove
-from crystalkin.ingest.workers import Workers
 from crystalkin.ingest.writing import Progress
+from crystalkin.parallel.workers import Workers
 from crystalkin.queries.export import graph_counts
 from crystalkin.queries.references import check_datasets
 from crystalkin.queries.subgraph import Scope, read_pieces

@@ -6,13 +6,13 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from crystalkin.crystal.settings import Rule, Settings
-from crystalkin.ingest.labelling import label_record
-from crystalkin.labels.labelling import Labelled
-from crystalkin.lineage.likely import SiteSharing, likely_parent
+from crystalkin.ingest.record_labels import label_record
+from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.hosts import with_host
+from crystalkin.lineage.prediction import SiteSharing, likely_parent
 from crystalkin.lineage.relations import relatives, summary, verdict
-from crystalkin.lineage.specimen import Specimen, specimens_of
 from crystalkin.queries.compare import link_fields
-from crystalkin.queries.labelling import label_row, refused_row
+from crystalkin.queries.label_rows import label_row, refused_row
 from crystalkin.queries.paper_rule import Side, family_labels, reference_fields
 from crystalkin.queries.references import Selection, SystemReferences
 from crystalkin.readers import Entry, Record
@@ -29,13 +29,13 @@ class Query(NamedTuple):
     """Its label set under the paper's rule."""
     systems: tuple[str, ...] = ()
     """Its chemical system, then that of its host if it has trace elements."""
-    specimens: tuple[Specimen, ...] = ()
+    specimens: tuple[Labelled, ...] = ()
     key: str | None = None
     """Set for a stored structure, which is no reference for itself."""
 
 
 class Case(NamedTuple):
-    specimens: tuple[Specimen, ...]
+    specimens: tuple[Labelled, ...]
     references: dict[str, SystemReferences]
 
 
@@ -60,7 +60,7 @@ def label_query(record: Record, settings: Settings, rule: Rule) -> Query:
     entry, labelled = label_record(record, settings, rule)
     if labelled is None:
         return Query(label_row(entry, None))
-    specimens = tuple(specimens_of(labelled, settings)) if rule == "geometry" else ()
+    specimens = tuple(with_host(labelled)) if rule == "geometry" else ()
     return _query(entry, labelled, specimens)
 
 
@@ -68,17 +68,19 @@ def refuse_query(record: Record, cause: str) -> Query:
     return Query(refused_row(record, cause))
 
 
-def stored_query(row: Values) -> Query:
-    specimens = tuple(Specimen(unpack(text)) for text in (row["specimen"], row["host"]) if text)
+def stored_query(row: Values, settings: Settings) -> Query:
+    specimens = tuple(
+        Labelled.from_bytes(unpack(text), settings) for text in (row["specimen"], row["host"]) if text
+    )
     entry = Entry(id=row["id"], source=row["source"], place=row["key"], crystal=None)
-    return _query(entry, specimens[0].labelled, specimens)._replace(key=row["key"])
+    return _query(entry, specimens[0], specimens)._replace(key=row["key"])
 
 
 def refuse_stored(row: Values, cause: str) -> Query:
     return Query(LabelRow(id=row["id"], source=row["source"], error=f"{row['key']}: {cause}"))
 
 
-def _query(entry: Entry, labelled: Labelled, specimens: tuple[Specimen, ...]) -> Query:
+def _query(entry: Entry, labelled: Labelled, specimens: tuple[Labelled, ...]) -> Query:
     systems = tuple(specimen.system for specimen in specimens) or (labelled.crystal.chemical_system,)
     return Query(
         label_row(entry, labelled), Side.of(labelled), tuple(family_labels(labelled)), systems, specimens
@@ -100,7 +102,7 @@ def judge(case: Case, selection: Selection, settings: Settings) -> Finding:
     if finding.verdict in ("known", "ordering_of_known"):
         return finding
     made = {each.via for each in found if each.relation == "disordered_parent"}
-    likely = likely_parent(case.specimens[0].labelled, _site_sharing(selection.site_sharing), settings, made)
+    likely = likely_parent(case.specimens[0], _site_sharing(selection.site_sharing), settings, made)
     if likely is None:
         return finding
     row = LikelyParent(label=str(likely.label), probability=likely.probability, reason=likely.reason)

@@ -12,9 +12,9 @@ from typing import NamedTuple, TypeVar
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Rule, Settings
-from crystalkin.ingest.workers import Workers
 from crystalkin.ingest.writing import Progress
 from crystalkin.lineage.verdicts import verdict_of
+from crystalkin.parallel.workers import Workers
 from crystalkin.queries import judging, paper_rule
 from crystalkin.queries.judging import Case, Finding, Query
 from crystalkin.queries.references import (
@@ -101,7 +101,9 @@ class Matcher:
             for keys in batches
             for row in self.store.read(partial(all_rows, name="structure_geometry", keys=keys))
         )
-        return self.workers.map(judging.stored_query, rows, judging.refuse_stored)
+        return self.workers.map(
+            partial(judging.stored_query, settings=self.settings), rows, judging.refuse_stored
+        )
 
     def outcomes(self, queries: Iterable[Query], *, listed: bool, scored: bool) -> Iterator[Outcome]:
         """`listed` asks for each match with its evidence, and `scored` for the paper's counts as well."""

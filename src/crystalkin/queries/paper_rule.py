@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from crystalkin.crystal.structure import composition_distance
-from crystalkin.labels.labelling import Labelled
+from crystalkin.labels.labelled import Labelled
 from crystalkin.schema.graph import Values
 from crystalkin.schema.rows import Kind, Link, Relation
 from crystalkin.store.protocol import Reader, lookup

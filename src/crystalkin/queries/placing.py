@@ -11,9 +11,9 @@ from typing import Any
 from crystalkin.crystal.errors import LabelError, QueryError, StructureError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.nodes import Members, link, storable
-from crystalkin.ingest.workers import Workers
 from crystalkin.ingest.writing import LINK_SECONDS
 from crystalkin.labels.label import Label
+from crystalkin.parallel.workers import Workers
 from crystalkin.queries.entries import search
 from crystalkin.queries.family import (
     PhaseLayer,
@@ -24,7 +24,7 @@ from crystalkin.queries.family import (
     read_layer,
 )
 from crystalkin.queries.judging import label_query, refuse_query
-from crystalkin.queries.labelling import only_record
+from crystalkin.queries.label_rows import only_record
 from crystalkin.readers import ReadOptions, Record
 from crystalkin.schema.graph import Values, pack
 from crystalkin.schema.rows import Family

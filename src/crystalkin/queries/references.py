@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
+from crystalkin.crystal.settings import Settings
+from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.relations import System
-from crystalkin.lineage.specimen import Specimen
 from crystalkin.schema.graph import Values, unpack
 from crystalkin.schema.rows import Kind
 from crystalkin.store.protocol import Reader, lookup, no_such_dataset, read_datasets
@@ -54,18 +55,21 @@ class SystemReferences:
 
     members: dict[str, Values]
     parents: dict[str, list[str]]
+    settings: Settings
 
     @cached_property
     def system(self) -> System:
-        phases: dict[str, dict[str, Specimen]] = defaultdict(dict)
+        phases: dict[str, dict[str, Labelled]] = defaultdict(dict)
         for key, row in sorted(self.members.items()):
-            phases[row["phase"]][key] = Specimen(unpack(row["specimen"]))
+            phases[row["phase"]][key] = Labelled.from_bytes(unpack(row["specimen"]), self.settings)
         return System(dict(sorted(phases.items())), self.parents)
 
     def without(self, key: str | None) -> "SystemReferences":
         if key not in self.members:
             return self
-        return SystemReferences({k: row for k, row in self.members.items() if k != key}, self.parents)
+        return SystemReferences(
+            {k: row for k, row in self.members.items() if k != key}, self.parents, self.settings
+        )
 
 
 def stored_systems(reader: Reader, systems: Collection[str]) -> list[str]:
@@ -87,5 +91,5 @@ def read_references(
         parents = defaultdict(list)
         for child, parent in sorted((row["from_key"], row["to_key"]) for row in descents):
             parents[child].append(parent)
-        references[system] = SystemReferences(members[system], dict(parents))
+        references[system] = SystemReferences(members[system], dict(parents), reader.header.settings)
     return references

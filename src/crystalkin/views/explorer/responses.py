@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
-from crystalkin.ingest.workers import Workers
+from crystalkin.parallel.workers import Workers
 from crystalkin.schema.rows import Family, Transformation
 from crystalkin.views.explorer.cells import Cell, cells_of
 from crystalkin.views.svg import to_svg

@@ -10,7 +10,7 @@ from waitress.server import create_server
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from crystalkin.crystal.errors import CrystalkinError, DatabaseError
-from crystalkin.ingest.workers import Workers
+from crystalkin.parallel.workers import Workers
 from crystalkin.views.explorer import limits
 from crystalkin.views.explorer.browsing import browsing_pages
 from crystalkin.views.explorer.querying import query_pages

@@ -8,10 +8,10 @@ from crystalkin.crystal.errors import SourceError
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
+from crystalkin.lineage.ancestors import ancestor_at
 from crystalkin.lineage.evidence import evidence_of
 from crystalkin.lineage.parent_cif import parent_crystal
-from crystalkin.lineage.specimen import Specimen
-from crystalkin.queries.labelling import label_or_raise
+from crystalkin.queries.label_rows import label_or_raise
 from crystalkin.readers import Record, scan_upload
 from crystalkin.schema.rows import Link
 from crystalkin.views.explorer import limits
@@ -46,8 +46,8 @@ def beside_parent(record: Record, label: Label | None, settings: Settings) -> Pa
         return Pairing([labelled.crystal], None, ancestors)
     ideal = parent_crystal(labelled, label, settings)
     position = [parent.label for parent in labelled.parents].index(label)
-    ancestor = Specimen.of(labelled).ancestor(position, settings)
+    ancestor = ancestor_at(labelled, position)
     if ancestor is None:
         return Pairing([ideal, labelled.crystal], None, ancestors)
     step = Link(id=str(label), **asdict(evidence_of(ancestor.mapping)))
-    return Pairing([ancestor.framework.crystal, labelled.crystal], step, ancestors)
+    return Pairing([ancestor.cell.crystal, labelled.crystal], step, ancestors)

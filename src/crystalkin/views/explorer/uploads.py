@@ -11,9 +11,9 @@ from flask import Blueprint, abort, redirect, request
 from werkzeug import Response
 
 from crystalkin.crystal.errors import CrystalkinError, QueryError
-from crystalkin.ingest.workers import Workers
 from crystalkin.labels.label import Label
-from crystalkin.queries.labelling import parent_cif_of
+from crystalkin.parallel.workers import Workers
+from crystalkin.queries.label_rows import parent_cif_of
 from crystalkin.readers import ReadOptions, Record, Scan
 from crystalkin.schema.rows import Family, MatchRow
 from crystalkin.views.explorer import limits

@@ -11,8 +11,8 @@ from itertools import chain, islice, repeat
 from typing import Any, Protocol, Self, TypeVar
 
 from crystalkin.crystal.errors import CrystalkinError, StructureError
-from crystalkin.ingest.worker_loop import Failure
-from crystalkin.ingest.worker_process import LARGEST_CHUNK, WorkerProcess
+from crystalkin.parallel.worker_loop import Failure
+from crystalkin.parallel.worker_process import LARGEST_CHUNK, WorkerProcess
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -133,7 +133,7 @@ class Workers:
     def _open_pool(self) -> Pool:
         if self.scheduler is None:
             return _LocalPool(self.jobs)
-        from crystalkin.ingest.cluster import ClusterPool
+        from crystalkin.parallel.cluster import ClusterPool
 
         return ClusterPool(self.scheduler)
 

@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crystalkin.crystal.errors import CrystalkinError, LabelError, StructureError
-from crystalkin.ingest.workers import Workers
 from crystalkin.labels.label import Label
-from tests.workers import faults
-from tests.workers.faults import cause_of, obey
+from crystalkin.parallel.workers import Workers
+from tests.parallel import faults
+from tests.parallel.faults import cause_of, obey
 
 ROOT = Path(__file__).parents[2]
 
@@ -137,8 +137,8 @@ def test_a_forked_copy_gets_its_own_processes(workers):
 SCRIPT = """
 import sys
 sys.path.insert(0, {root!r})
-from crystalkin.ingest.workers import Workers
-from tests.workers import faults
+from crystalkin.parallel.workers import Workers
+from tests.parallel import faults
 print("started")
 print(list(Workers(2).map(faults.{function}, {items!r}, faults.cause_of)))
 """

@@ -7,10 +7,10 @@ from typing import Any
 
 from crystalkin.crystal.errors import QueryError, SourceError, StructureError
 from crystalkin.crystal.settings import Rule, Settings
-from crystalkin.ingest.labelling import label_record, refuse_record
-from crystalkin.ingest.workers import Workers
+from crystalkin.ingest.record_labels import label_record, refuse_record
 from crystalkin.labels.label import Label
-from crystalkin.labels.labelling import Labelled
+from crystalkin.labels.labelled import Labelled
+from crystalkin.parallel.workers import Workers
 from crystalkin.readers import Entry, ReadOptions, Record, scan
 from crystalkin.schema.rows import LabelRow, ParentRow
 

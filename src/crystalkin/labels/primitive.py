@@ -14,7 +14,7 @@ from crystalkin.labels.standard import Setting, exact_search, operations, standa
 from crystalkin.labels.symmetry import Search, search_crystal
 
 
-class Framework:
+class PrimitiveCell:
     """A symmetrised primitive cell in a reduced basis. Everything costly is worked out on first use."""
 
     def __init__(self, crystal: Crystal, settings: Settings) -> None:
@@ -28,7 +28,7 @@ class Framework:
         """How many sites there are of each (held, full)."""
 
     @classmethod
-    def reduced(cls, crystal: Crystal, settings: Settings) -> "Framework":
+    def reduced(cls, crystal: Crystal, settings: Settings) -> "PrimitiveCell":
         """For a cell whose basis may not be the shortest."""
         matrix = reduce_basis(crystal.lattice)
         lattice, positions = matrix @ crystal.lattice, crystal.positions @ np.linalg.inv(matrix)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from crystalkin.crystal.lattice import Floats, Integers, cells_within, triple_products
-from crystalkin.lineage.framework import Framework
+from crystalkin.labels.primitive import PrimitiveCell
 
 _MOST_VECTORS = 900
 """For one edge. A cell of thousands of atoms would match countless ways, so its strain limit shrinks."""
@@ -13,7 +13,7 @@ _HASH = np.array([[1, 1009, 1018081], [1027243, 1036488187, 7], [104729, 1548586
 
 
 def superlattices(
-    large: Framework, small: Framework, multiple: int, max_strain: float
+    large: PrimitiveCell, small: PrimitiveCell, multiple: int, max_strain: float
 ) -> tuple[Integers, Floats]:
     """The matrices M of determinant ±`multiple` for which M @ small's basis is large's, scaled and strained;
     and each one's largest principal strain. One stands for all those that small's symmetry relates."""
@@ -55,7 +55,7 @@ def superlattices(
     return matrices[order], strains[order]
 
 
-def _distinct(matrices: Integers, small: Framework) -> Integers:
+def _distinct(matrices: Integers, small: PrimitiveCell) -> Integers:
     """The first of each set of matrices (or vectors) that differ by one of small's rotations."""
     rows = matrices.shape[1]
     weights = (small.operations[0] @ _HASH[:rows].T).transpose(2, 1, 0).reshape(3 * rows, -1)

@@ -15,7 +15,7 @@ from multiprocessing.connection import Pipe
 from typing import Any
 
 from crystalkin.crystal.errors import CrystalkinError
-from crystalkin.ingest.worker_loop import Failure
+from crystalkin.parallel.worker_loop import Failure
 
 LARGEST_CHUNK = 512
 """One mark an item must fit in a pipe that is read only when the chunk is over."""
@@ -46,7 +46,7 @@ class WorkerProcess:
         descriptors = channel.fileno(), marks.fileno()
         program = (
             f"import gc, sys; gc.disable(); sys.path[:] = {[os.fspath(folder) for folder in sys.path]!a}; "
-            f"from crystalkin.ingest.worker_loop import serve; serve(*{descriptors}, {list(preload)!a})"
+            f"from crystalkin.parallel.worker_loop import serve; serve(*{descriptors}, {list(preload)!a})"
         )
         with channel, marks:
             self._process = subprocess.Popen(

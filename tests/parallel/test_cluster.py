@@ -3,11 +3,11 @@ import socket
 import pytest
 
 from crystalkin.crystal.errors import CrystalkinError
-from crystalkin.ingest import cluster
-from crystalkin.ingest.workers import Workers
-from tests.workers import faults
-from tests.workers.dask_cluster import dask_cluster
-from tests.workers.faults import cause_of, obey
+from crystalkin.parallel import cluster
+from crystalkin.parallel.workers import Workers
+from tests.parallel import faults
+from tests.parallel.dask_cluster import dask_cluster
+from tests.parallel.faults import cause_of, obey
 
 
 def test_a_cluster_gives_the_local_results_through_faults(tmp_path, monkeypatch):

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.labels.groups import symbol, without_hand
+from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.descent import link_limits
 from crystalkin.lineage.evidence import Evidence, OrbitSplit
+from crystalkin.lineage.hosts import comparable
 from crystalkin.lineage.kinship import Tie, shared_positions
 from crystalkin.lineage.relations import Relative, System, relatives
-from crystalkin.lineage.specimen import Specimen, comparable
 
 _KINDS = {"t": "translationengleiche (t)", "k": "klassengleiche (k)", "general": "general"}
 _MOST_PARTS = 8
 
 
 def compare_specimens(
-    a: Sequence[Specimen], b: Sequence[Specimen], settings: Settings
+    a: Sequence[Labelled], b: Sequence[Labelled], settings: Settings
 ) -> tuple[Relative | None, str]:
     """B as a relative of A, if it is one, and the explanation."""
     relative = _relative(a, b, settings)
@@ -35,16 +36,16 @@ def compare_specimens(
     return relative, " ".join(_explain(relative, a[0], b[0], settings))
 
 
-def _relative(a: Sequence[Specimen], b: Sequence[Specimen], settings: Settings) -> Relative | None:
+def _relative(a: Sequence[Labelled], b: Sequence[Labelled], settings: Settings) -> Relative | None:
     found = relatives(a, {each.system: System({"": {"": each}}, {}) for each in b}, settings)
     return found[0] if found else None
 
 
-def _name(letter: str, specimen: Specimen) -> str:
+def _name(letter: str, specimen: Labelled) -> str:
     return f"{letter} ({specimen.crystal.formula}, {symbol(specimen.label.space_group)})"
 
 
-def _explain(relative: Relative, a: Specimen, b: Specimen, settings: Settings) -> list[str]:
+def _explain(relative: Relative, a: Labelled, b: Labelled, settings: Settings) -> list[str]:
     evidence, first, second = relative.evidence, _name("A", a), _name("B", b)
     child, parent = (second, first) if relative.descent == "reference_from_query" else (first, second)
     mapping = relative.tie.mapping
@@ -120,7 +121,7 @@ def _split(split: OrbitSplit) -> str:
     )
 
 
-def _why_not(a: Sequence[Specimen], b: Sequence[Specimen], settings: Settings) -> str:
+def _why_not(a: Sequence[Labelled], b: Sequence[Labelled], settings: Settings) -> str:
     names = f"{_name('A', a[0])} and {_name('B', b[0])}"
     pair = next((comparable(x, y, settings) for x in a for y in b if x.system == y.system), None)
     if pair is None:
@@ -131,7 +132,7 @@ def _why_not(a: Sequence[Specimen], b: Sequence[Specimen], settings: Settings) -
         f"{names} are not related: neither maps onto the other with shifts up to {settings.max_shift} Å "
         f"and strain up to {settings.max_strain:.0%}"
     )
-    labels = [pair[0].label, *(parent.label for parent in pair[0].labelled.parents)]
+    labels = [pair[0].label, *(parent.label for parent in pair[0].parents)]
     shared = [pair[0].label] * (pair[0].label == pair[1].label) + [
         labels[i] for i, _ in shared_positions(*pair)
     ]

@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.labels.label import VACANCY, Label
-from crystalkin.labels.labelling import Labelled
-from crystalkin.lineage.specimen import Specimen
+from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.ancestors import ancestor_at
 
 Pair = tuple[str, str]
 
@@ -108,11 +108,11 @@ def likely_parent(
             if chances[weakest] >= _LEAST_CHANCE or VACANCY in weakest:
                 chance = geometric_mean(max(each, 1e-9) for each in chances.values())
                 candidates.append((-chance * math.log(index, largest), position, weakest))
-    specimen, best, least = Specimen.of(labelled), None, _LEAST_SCORE
+    specimen, best, least = labelled, None, _LEAST_SCORE
     for bound, position, pair in sorted(candidates):
         if -bound <= least:
             break
-        ancestor = specimen.ancestor(position, settings)
+        ancestor = ancestor_at(specimen, position)
         score = -bound * math.exp(-(ancestor.mapping.shift**2)) if ancestor else 0
         if ancestor and score > least + 1e-6:
             least, best = (

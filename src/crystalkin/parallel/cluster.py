@@ -12,7 +12,7 @@ from typing import Any
 
 from crystalkin import __version__
 from crystalkin.crystal.errors import CrystalkinError
-from crystalkin.ingest.worker_process import WorkerProcess
+from crystalkin.parallel.worker_process import WorkerProcess
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 120

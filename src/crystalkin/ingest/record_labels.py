@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Rule, Settings
-from crystalkin.labels.labelling import Labelled, label_crystal
+from crystalkin.labels.labelled import Labelled
+from crystalkin.labels.labelling import label_crystal
 from crystalkin.readers import Entry, Record
 
 

@@ -1,0 +1,1 @@
+"""Run work in local processes or on a Dask cluster."""
