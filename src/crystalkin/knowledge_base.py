@@ -18,8 +18,8 @@ from crystalkin.parallel.workers import Workers
 from crystalkin.queries import entries, library, polymorphs
 from crystalkin.queries.label_rows import chemical_systems
 from crystalkin.queries.matching import Matcher
-from crystalkin.queries.novelty import Tally
 from crystalkin.queries.placing import find_family
+from crystalkin.queries.scores import Tally
 from crystalkin.queries.subgraph import Scope, scope_of
 from crystalkin.readers import ReadOptions, Scan, is_remote, named_kind, scan
 from crystalkin.schema import rows

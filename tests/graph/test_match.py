@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.queries import matching
-from crystalkin.queries.novelty import _Families
+from crystalkin.queries.scores import _Families
 from tests.graph.crystals import LAYERED, MADE, MIXED, PREDICTED, TETRAGONAL, cif, rock_salt
 
 PARENT = "a_b_225_O_{Mg+Ni}"

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import crystalkin
-from tests.views.references import EXAMPLES, ODD_DATASET, write_references
+from tests.views.sample_entries import EXAMPLES, ODD_DATASET, write_references
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from unittest import mock
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text as Lettering
 
-from crystalkin.views.scene import Line, Text
+from crystalkin.views.drawing.scene import Line, Text
 
 
 def overlap(a, b, slack=0.01):

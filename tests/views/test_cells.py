@@ -5,9 +5,9 @@ import pytest
 
 from crystalkin.crystal.settings import DEFAULT_SETTINGS
 from crystalkin.readers import read_one
-from crystalkin.views.explorer import limits
-from crystalkin.views.explorer.cells import cells_of
-from tests.views.references import WUSTITE, cif
+from crystalkin.views.explorer import capacity
+from crystalkin.views.explorer.unit_cells import cells_of
+from tests.views.sample_entries import WUSTITE, cif
 
 
 def cell_of(text):
@@ -42,6 +42,6 @@ def test_a_child_is_turned_so_that_its_bonds_lie_along_its_parents(kb, id):
 
 
 def test_a_cell_past_the_limit_is_named_and_not_drawn(monkeypatch):
-    monkeypatch.setattr(limits, "DRAWN_SITES", 7)
+    monkeypatch.setattr(capacity, "DRAWN_SITES", 7)
     cell = cell_of(WUSTITE)
     assert (cell["formula"], cell["atoms"]) == ("Fe0.9O", None)

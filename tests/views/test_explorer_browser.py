@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 import crystalkin
-from tests.views.references import CITATION, CRTAO4, EXAMPLES, ODD_DATASET, ODD_ID
+from tests.views.sample_entries import CITATION, CRTAO4, EXAMPLES, ODD_DATASET, ODD_ID
 
 expect.set_options(timeout=30_000)
 

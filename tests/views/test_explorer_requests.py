@@ -15,9 +15,9 @@ from werkzeug.test import encode_multipart
 
 import crystalkin
 from crystalkin.crystal.errors import CrystalkinError, DatabaseError
-from crystalkin.views.explorer import limits, serve
-from crystalkin.views.pages import address
-from tests.views.references import CRTAO4, EXAMPLES, WUSTITE
+from crystalkin.views.explorer import capacity, serve
+from crystalkin.views.web.pages import address
+from tests.views.sample_entries import CRTAO4, EXAMPLES, WUSTITE
 
 
 @pytest.fixture
@@ -94,11 +94,11 @@ def test_a_request_never_names_a_file_on_the_server(get, upload):
 
 
 def test_uploads_past_a_limit_are_refused_with_the_limit(upload):
-    large = upload("a.cif", b"#" * (limits.UPLOAD_BYTES + 2**17))
+    large = upload("a.cif", b"#" * (capacity.UPLOAD_BYTES + 2**17))
     assert large.status == 413 and "up to 8 MiB" in large.text
-    blocks = "".join(WUSTITE.replace("data_made", f"data_{n}") for n in range(limits.UPLOAD_STRUCTURES + 1))
+    blocks = "".join(WUSTITE.replace("data_made", f"data_{n}") for n in range(capacity.UPLOAD_STRUCTURES + 1))
     assert "at most 100 structures" in upload("a.cif", blocks.encode()).text
-    packed = gzip.compress(f"{WUSTITE}_note\n;\n{'x' * limits.UNPACKED_BYTES}\n;\n".encode())
+    packed = gzip.compress(f"{WUSTITE}_note\n;\n{'x' * capacity.UNPACKED_BYTES}\n;\n".encode())
     assert "16 MiB once unpacked" in upload("a.cif.gz", packed).text
 
 
@@ -140,7 +140,7 @@ def test_a_query_only_reads_and_keeps_to_its_limits(get, tmp_path):
     assert get("/query", q=f"COPY (RETURN 1) TO '{tmp_path}/out.csv'").status == 400
     assert not list(tmp_path.iterdir())
     many = get("/query", q="UNWIND range(1, $n) AS x RETURN x", **{"$n": "2000"}).text
-    assert "The first 500 rows" in many and many.count("<td>") == limits.QUERY_ROWS
+    assert "The first 500 rows" in many and many.count("<td>") == capacity.QUERY_ROWS
     assert "at most 5,000 characters" in get("/query", q="RETURN 1" + " " * 5000 + "+ 1").text
     assert "at most 1,000 characters" in get("/search", q="Cu" * 501).text
     assert "0 rows" in get("/query", q="ancestors", **{"$entry": "123"}).text

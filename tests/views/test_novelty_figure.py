@@ -5,10 +5,10 @@ from scipy.stats import binomtest
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.schema.rows import FamilyScores, NoveltyRow
+from crystalkin.views.drawing.printing import journal_style
 from crystalkin.views.novelty import novelty_figure, save_novelty, wilson_interval
-from crystalkin.views.printing import journal_style
 from tests.views.legibility import check_lettering
-from tests.views.references import ODD_ID
+from tests.views.sample_entries import ODD_ID
 
 
 def scores(name, evaluated, disorder, order, unexplored=0):

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from crystalkin.views.report import save_report
-from tests.views.references import CRTAO4, EXAMPLES, ODD_ID
+from tests.views.sample_entries import CRTAO4, EXAMPLES, ODD_ID
 
 ROWS = "#queries > tbody > tr"
 

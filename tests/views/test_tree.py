@@ -12,14 +12,14 @@ import crystalkin
 from crystalkin.crystal.errors import CrystalkinError
 from crystalkin.labels.groups import point_group_order, symbol
 from crystalkin.readers import ReadOptions, Scan, scan
-from crystalkin.views.lettering import typeset_group
-from crystalkin.views.printing import journal_style, scene_figure
-from crystalkin.views.scene import Line
+from crystalkin.views.drawing.lettering import typeset_group
+from crystalkin.views.drawing.printing import journal_style, scene_figure
+from crystalkin.views.drawing.scene import Line
 from crystalkin.views.symbols import parts
 from crystalkin.views.terminal import tree_text
-from crystalkin.views.tree import MOST_PHASES, save_tree, tree_scene, tree_svg
+from crystalkin.views.tree.figure import MOST_PHASES, save_tree, tree_scene, tree_svg
 from tests.views.legibility import check_lettering, check_tree, extent, groups, inside, overlap
-from tests.views.references import ODD_ID, family
+from tests.views.sample_entries import ODD_ID, family
 
 LONG_LABEL = "a_b_c_e12_f40_14_" + "_".join(["{2(Al+Fe+Mg+Si+Ti+VAC),12O,3(Ca+K+Na)}"] * 12)
 SMALL = family(

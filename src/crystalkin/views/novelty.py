@@ -13,10 +13,10 @@ from matplotlib.ticker import MaxNLocator
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.schema.rows import NoveltyRow
-from crystalkin.views.files import Destination, figure_format, write_file
-from crystalkin.views.lettering import shorten
-from crystalkin.views.printing import figure_bytes, journal_style
-from crystalkin.views.scene import INK, MUTED
+from crystalkin.views.drawing.lettering import shorten
+from crystalkin.views.drawing.printing import figure_bytes, journal_style
+from crystalkin.views.drawing.saving import Destination, figure_format, write_file
+from crystalkin.views.drawing.scene import INK, MUTED
 from crystalkin.views.symbols import symbol_mathtext
 
 _Z = 1.959964  # For 95%.

@@ -10,9 +10,9 @@ from crystalkin.lineage.parent_cif import to_cif
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.entries import StoredPhase
 from crystalkin.schema.rows import Family
-from crystalkin.views.explorer import limits
+from crystalkin.views.explorer import capacity
 from crystalkin.views.explorer.responses import FIGURE, clickable_tree, download, drawn_cells, tree_download
-from crystalkin.views.pages import address, render
+from crystalkin.views.web.pages import address, render
 
 if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
@@ -39,15 +39,15 @@ def browsing_pages(kb: "KnowledgeBase", workers: Workers) -> Blueprint:
 
     @pages.get("/")
     def home() -> bytes:
-        return render("home.html", datasets=kb.datasets(), location=kb.location, limits=limits)
+        return render("home.html", datasets=kb.datasets(), location=kb.location, capacity=capacity)
 
     @pages.get("/search")
     def search() -> bytes:
         text = request.args.get("q", "")
-        if len(text) > limits.SEARCH_CHARACTERS:
-            raise QueryError(f"A search can have at most {limits.SEARCH_CHARACTERS:,} characters.")
-        rows = kb.search(text, limit=limits.SEARCH_ROWS + 1)
-        return render("search.html", text=text, rows=rows, most=limits.SEARCH_ROWS)
+        if len(text) > capacity.SEARCH_CHARACTERS:
+            raise QueryError(f"A search can have at most {capacity.SEARCH_CHARACTERS:,} characters.")
+        rows = kb.search(text, limit=capacity.SEARCH_ROWS + 1)
+        return render("search.html", text=text, rows=rows, most=capacity.SEARCH_ROWS)
 
     @pages.get("/phase")
     def phase() -> bytes:

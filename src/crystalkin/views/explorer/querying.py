@@ -8,8 +8,8 @@ from flask import Blueprint, request
 from crystalkin.crystal.errors import QueryError
 from crystalkin.queries.library import library
 from crystalkin.store.guard import parameter_names
-from crystalkin.views.explorer import limits
-from crystalkin.views.pages import render
+from crystalkin.views.explorer import capacity
+from crystalkin.views.web.pages import render
 
 if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
@@ -22,8 +22,8 @@ def query_pages(kb: "KnowledgeBase") -> Blueprint:
     def query() -> tuple[bytes, int]:
         """`q` is Cypher or a library name, and `$name` a parameter. It runs once each has a value."""
         text = request.args.get("q", "").replace("\r\n", "\n").strip()
-        if len(text) > limits.QUERY_CHARACTERS:
-            raise QueryError(f"A query can have at most {limits.QUERY_CHARACTERS:,} characters here.")
+        if len(text) > capacity.QUERY_CHARACTERS:
+            raise QueryError(f"A query can have at most {capacity.QUERY_CHARACTERS:,} characters here.")
         name = next((name for name, each in library().items() if text in (name, each.text.strip())), None)
         defaults = library()[name].defaults if name else {}
         text = library()[name].text.strip() if name else text
@@ -39,12 +39,14 @@ def query_pages(kb: "KnowledgeBase") -> Blueprint:
                 for key, given in fields.items()
             }
             try:
-                found = kb.cypher(text, values, seconds=limits.QUERY_SECONDS, max_rows=limits.QUERY_ROWS + 1)
+                found = kb.cypher(
+                    text, values, seconds=capacity.QUERY_SECONDS, max_rows=capacity.QUERY_ROWS + 1
+                )
                 rows = [{key: _cell(value) for key, value in row.items()} for row in found]
             except QueryError as failure:
                 error = str(failure)
         shown = {"text": text, "name": name, "fields": fields, "rows": rows, "error": error}
-        return render("query.html", library=library(), limits=limits, **shown), 400 if error else 200
+        return render("query.html", library=library(), capacity=capacity, **shown), 400 if error else 200
 
     return pages
 
@@ -62,4 +64,4 @@ def _as_text(value: Any) -> str:
 
 def _cell(value: Any) -> str:
     text = "" if value is None else _as_text(value)
-    return text if len(text) <= limits.CELL_CHARACTERS else text[: limits.CELL_CHARACTERS] + "…"
+    return text if len(text) <= capacity.CELL_CHARACTERS else text[: capacity.CELL_CHARACTERS] + "…"

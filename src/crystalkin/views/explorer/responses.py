@@ -12,9 +12,9 @@ from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.rows import Family, Transformation
-from crystalkin.views.explorer.cells import Cell, cells_of
-from crystalkin.views.svg import to_svg
-from crystalkin.views.tree import Linker, tree_bytes, tree_scene
+from crystalkin.views.drawing.svg import to_svg
+from crystalkin.views.explorer.unit_cells import Cell, cells_of
+from crystalkin.views.tree.figure import Linker, tree_bytes, tree_scene
 
 FIGURE = "tree.<any(svg, pdf, png):format>"
 """The end of the route of a tree's download."""

@@ -14,7 +14,7 @@ from crystalkin.lineage.parent_cif import parent_crystal
 from crystalkin.queries.label_rows import label_or_raise
 from crystalkin.readers import Record, scan_upload
 from crystalkin.schema.rows import Link
-from crystalkin.views.explorer import limits
+from crystalkin.views.explorer import capacity
 
 
 def split_upload(data: bytes, name: str) -> list[Record]:
@@ -23,10 +23,10 @@ def split_upload(data: bytes, name: str) -> list[Record]:
     for record in scan_upload(name, data):
         records.append(record)
         size += len(pickle.dumps(record))
-        if len(records) > limits.UPLOAD_STRUCTURES or size > limits.UNPACKED_BYTES:
+        if len(records) > capacity.UPLOAD_STRUCTURES or size > capacity.UNPACKED_BYTES:
             raise SourceError(
-                f"The explorer takes at most {limits.UPLOAD_STRUCTURES} structures at a time, and "
-                f"{limits.UNPACKED_BYTES // 2**20} MiB once unpacked. Use `crystalkin match` for this file."
+                f"The explorer takes at most {capacity.UPLOAD_STRUCTURES} structures at a time, and "
+                f"{capacity.UNPACKED_BYTES // 2**20} MiB once unpacked. Use `crystalkin match` for this file."
             )
     return records
 

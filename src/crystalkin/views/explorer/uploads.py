@@ -16,16 +16,16 @@ from crystalkin.parallel.workers import Workers
 from crystalkin.queries.label_rows import parent_cif_of
 from crystalkin.readers import ReadOptions, Record, Scan
 from crystalkin.schema.rows import Family, MatchRow
-from crystalkin.views.explorer import limits
+from crystalkin.views.explorer import capacity
 from crystalkin.views.explorer.browsing import phase_address
 from crystalkin.views.explorer.responses import FIGURE, clickable_tree, download, drawn_cells, tree_download
 from crystalkin.views.explorer.upload_work import beside_parent, split_upload
-from crystalkin.views.pages import address, render
+from crystalkin.views.web.pages import address, render
 
 if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
 
-TOO_LARGE = f"The explorer takes files of up to {limits.UPLOAD_BYTES // 2**20} MiB. Use `crystalkin match`."
+TOO_LARGE = f"The explorer takes files of up to {capacity.UPLOAD_BYTES // 2**20} MiB. Use `crystalkin match`."
 
 _STRUCTURE = "/upload/<token>/<int:number>"
 
@@ -41,13 +41,14 @@ class _Query:
 
 def upload_pages(kb: "KnowledgeBase", workers: Workers) -> Blueprint:
     pages = Blueprint("uploads", __name__)
-    kept: deque[tuple[str, list[_Query]]] = deque(maxlen=limits.UPLOADS_KEPT)
+    kept: deque[tuple[str, list[_Query]]] = deque(maxlen=capacity.UPLOADS_KEPT)
 
     def find(token: str, number: int = 0) -> list[_Query]:
         queries = dict(kept.copy()).get(token, [])
         if number >= len(queries):
             abort(
-                404, f"Only the last {limits.UPLOADS_KEPT} uploads of this run are kept. Drop the file again."
+                404,
+                f"Only the last {capacity.UPLOADS_KEPT} uploads of this run are kept. Drop the file again.",
             )
         return queries
 

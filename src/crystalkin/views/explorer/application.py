@@ -5,17 +5,17 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from flask import Flask, Response, abort, request
+from flask import Flask, Response, abort, request, send_file
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from crystalkin.crystal.errors import CrystalkinError, DatabaseError
 from crystalkin.parallel.workers import Workers
-from crystalkin.views.explorer import limits
+from crystalkin.views.explorer import capacity
 from crystalkin.views.explorer.browsing import browsing_pages
 from crystalkin.views.explorer.querying import query_pages
 from crystalkin.views.explorer.uploads import TOO_LARGE, upload_pages
-from crystalkin.views.pages import STATIC, render
+from crystalkin.views.web.pages import STYLE_SHEET, render
 
 if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
@@ -45,7 +45,7 @@ def serve(kb: "KnowledgeBase", port: int, on_ready: Callable[[str], None]) -> No
                 host="127.0.0.1",
                 port=port,
                 threads=6,
-                max_request_body_size=8 * limits.UPLOAD_BYTES,  # Up to here, the refusal is a page of ours.
+                max_request_body_size=8 * capacity.UPLOAD_BYTES,  # Up to here, the refusal is a page of ours.
             )
         except OSError as error:
             raise CrystalkinError(f"cannot listen on port {port}: {error.strerror}; try another") from None
@@ -57,8 +57,9 @@ def serve(kb: "KnowledgeBase", port: int, on_ready: Callable[[str], None]) -> No
 
 
 def application(kb: "KnowledgeBase", workers: Workers) -> Flask:
-    app = Flask(__name__, static_folder=STATIC)
-    app.config["MAX_CONTENT_LENGTH"] = limits.UPLOAD_BYTES + 2**16  # The rest of the form.
+    app = Flask(__name__)
+    app.add_url_rule("/static/page.css", "style_sheet", lambda: send_file(STYLE_SHEET))
+    app.config["MAX_CONTENT_LENGTH"] = capacity.UPLOAD_BYTES + 2**16  # The rest of the form.
     app.before_request(_refuse_other_sites)
     app.after_request(_add_headers)
     app.register_error_handler(CrystalkinError, _error_page)

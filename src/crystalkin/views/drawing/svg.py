@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from crystalkin.views.captions import printable
-from crystalkin.views.scene import WHITE, Box, Group, Line, Point, Polygon, Scene, Shape, Text
+from crystalkin.views.drawing.scene import WHITE, Box, Group, Line, Point, Polygon, Scene, Shape, Text
 
 _FONTS = "STIXGeneral, 'Times New Roman', Times, 'Liberation Serif', serif"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from fontTools.ttLib import TTFont
 
 from crystalkin.views.captions import printable
-from crystalkin.views.scene import INK, Line, Shape, Text
+from crystalkin.views.drawing.scene import INK, Line, Shape, Text
 from crystalkin.views.symbols import parts
 
 ELLIPSIS = "…"

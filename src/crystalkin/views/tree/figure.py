@@ -6,13 +6,13 @@ from itertools import cycle, groupby, pairwise
 
 from crystalkin.schema.rows import Family, FamilyEdge
 from crystalkin.views.captions import step_of
-from crystalkin.views.files import Destination, figure_format, write_file
-from crystalkin.views.lettering import write
-from crystalkin.views.scene import MUTED, Box, Group, Line, Point, Scene, Shape, arrow_head
-from crystalkin.views.svg import to_svg
-from crystalkin.views.tree_layout import TRUNK_WIDTH, Row, lay_out
-from crystalkin.views.tree_phases import BLUE, Card, card_of, draw_card, draw_legend, step_label
-from crystalkin.views.tree_routes import Landing, cross_gap
+from crystalkin.views.drawing.lettering import write
+from crystalkin.views.drawing.saving import Destination, figure_format, write_file
+from crystalkin.views.drawing.scene import MUTED, Box, Group, Line, Point, Scene, Shape, arrow_head
+from crystalkin.views.drawing.svg import to_svg
+from crystalkin.views.tree.arrangement import TRUNK_WIDTH, Row, lay_out
+from crystalkin.views.tree.cards import BLUE, Card, card_of, draw_card, draw_legend, step_label
+from crystalkin.views.tree.routes import Landing, cross_gap
 
 MOST_PHASES = 200
 """A larger family is drawn as the phases nearest the query, and the legend says so."""
@@ -49,7 +49,7 @@ def save_tree(family: Family, path: Destination) -> None:
 def tree_bytes(family: Family, format: str) -> bytes:
     if format == "svg":
         return tree_svg(family).encode()
-    from crystalkin.views.printing import figure_bytes, journal_style, scene_figure
+    from crystalkin.views.drawing.printing import figure_bytes, journal_style, scene_figure
 
     with journal_style():
         return figure_bytes(scene_figure(tree_scene(family)), format)

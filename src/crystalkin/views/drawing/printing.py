@@ -13,7 +13,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text as Lettering
 from matplotlib.transforms import Affine2D
 
-from crystalkin.views.scene import Box, Line, Polygon, Scene, Shape, Text
+from crystalkin.views.drawing.scene import Box, Line, Polygon, Scene, Shape, Text
 
 _DPI = 300
 _LONGEST_SIDE = 8000  # Pixels.

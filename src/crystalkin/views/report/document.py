@@ -4,27 +4,30 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
 from crystalkin.schema.rows import MatchRow, NoveltyRow
 from crystalkin.views.captions import RELATIONS, VERDICTS
-from crystalkin.views.files import Destination, write_file
+from crystalkin.views.drawing.saving import Destination, write_file
 from crystalkin.views.novelty import novelty_bytes, wilson_interval
-from crystalkin.views.pages import STATIC, render, templates
 from crystalkin.views.symbols import symbol_html
+from crystalkin.views.web.pages import STYLE_SHEET, render, templates
 
 MOST_MATCHES = 5
 """Listed for each query. A common phase has a hundred refinements, which would add nothing but size."""
+
+_HERE = Path(__file__).parent
 
 
 def save_report(
     rows: Sequence[NoveltyRow], matches: Mapping[str, Sequence[MatchRow]], path: Destination
 ) -> None:
     """`matches` has the queries of each row, by its name."""
-    style = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("page.css", "report.css"))
-    script = (STATIC / "report.js").read_text(encoding="utf-8")
+    style = "".join(file.read_text(encoding="utf-8") for file in (STYLE_SHEET, _HERE / "report.css"))
+    script = (_HERE / "report.js").read_text(encoding="utf-8")
     parts: Any = templates().get_template("parts.html").module
     queries = [
         _query(name, query, " ".join(parts.details(query, MOST_MATCHES).split("\n")))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from crystalkin.labels.groups import symbol
 from crystalkin.schema.rows import FamilyEdge, FamilyNode
 from crystalkin.views.captions import entries_of, state_of, step_of
-from crystalkin.views.lettering import break_label, shorten, typeset_group, width_of, write
-from crystalkin.views.scene import INK, MUTED, WHITE, Box, Group, Shape, Text
+from crystalkin.views.drawing.lettering import break_label, shorten, typeset_group, width_of, write
+from crystalkin.views.drawing.scene import INK, MUTED, WHITE, Box, Group, Shape, Text
 
 BLUE = "#0b5cad"
 SMALL = 8.0

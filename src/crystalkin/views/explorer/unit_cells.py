@@ -12,7 +12,7 @@ from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 from crystalkin.labels.standard import exact_search, standard_setting
 from crystalkin.labels.symmetry import own_symmetry
 from crystalkin.schema.rows import Transformation
-from crystalkin.views.explorer import limits
+from crystalkin.views.explorer import capacity
 
 Cell = dict[str, Any]
 
@@ -45,7 +45,7 @@ def _cell(crystal: Crystal, settings: Settings, wanted: Floats | None) -> Cell:
     to_standard = np.linalg.inv(setting.basis)
     centrings = np.unique((NEIGHBOUR_CELLS @ to_standard).round(6) % 1, axis=0)
     cell: Cell = {"lattice": lattice.tolist(), "formula": primitive.formula, "label": str(setting.label)}
-    if len(primitive) * len(centrings) > limits.DRAWN_SITES:
+    if len(primitive) * len(centrings) > capacity.DRAWN_SITES:
         return cell | {"atoms": None}
 
     inside = ((primitive.positions - setting.origin) @ to_standard + centrings[:, None] + _FACE) % 1 - _FACE

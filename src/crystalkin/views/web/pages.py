@@ -14,7 +14,9 @@ from crystalkin.labels.label import Label
 from crystalkin.views.captions import RELATIONS, VERDICTS, state_of, step_of
 from crystalkin.views.symbols import symbol_html
 
-STATIC = Path(__file__).with_name("static")
+STYLE_SHEET = Path(__file__).with_name("page.css")
+
+_TEMPLATE_FOLDERS = [Path(__file__).parents[1] / name for name in ("web", "report", "explorer/templates")]
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -30,7 +32,7 @@ def address(path: str, **parameters: Any) -> str:
 @cache
 def templates() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=FileSystemLoader(_TEMPLATE_FOLDERS),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

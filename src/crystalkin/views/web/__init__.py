@@ -1,0 +1,1 @@
+"""What the report and the explorer share: the template engine, common parts and the style sheet."""
