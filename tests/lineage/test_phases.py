@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
+from crystalkin.labels.cif_writer import to_cif
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.parent_cif import parent_crystal, to_cif
+from crystalkin.lineage.parent_cif import parent_crystal
 from crystalkin.readers import read_one
 from tests import crystals
 from tests.crystals import disguised, ordering, rock_salt, supercell

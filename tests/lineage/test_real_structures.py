@@ -7,8 +7,9 @@ import moyopy
 import numpy as np
 import pytest
 
+from crystalkin.labels.cif_writer import to_cif
 from crystalkin.labels.standard import exact_search
-from crystalkin.lineage.parent_cif import parent_crystal, to_cif
+from crystalkin.lineage.parent_cif import parent_crystal
 from crystalkin.readers import read_one
 from tests import crystals
 from tests.crystals import build, cubic, shaken

@@ -73,7 +73,8 @@ def label_one(record: Record, settings: Settings, rule: Rule) -> LabelRow:
 
 def parent_cif_of(record: Record, label: Label | None, settings: Settings) -> str:
     """The idealised parent with this label. None stands for the structure's only parent."""
-    from crystalkin.lineage.parent_cif import parent_crystal, to_cif
+    from crystalkin.labels.cif_writer import to_cif
+    from crystalkin.lineage.parent_cif import parent_crystal
 
     entry, labelled = label_or_raise(record, settings, "geometry")
     labels = [parent.label for parent in labelled.parents]

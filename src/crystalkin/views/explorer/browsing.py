@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Response, abort, request
 
 from crystalkin.crystal.errors import QueryError
-from crystalkin.lineage.parent_cif import to_cif
+from crystalkin.labels.cif_writer import to_cif
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.entries import StoredPhase
 from crystalkin.schema.rows import Family
