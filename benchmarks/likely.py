@@ -8,7 +8,8 @@ from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
 from crystalkin.labels.label import VACANCY, Label
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.symmetry import label_of, own_symmetry
-from crystalkin.lineage.prediction import SiteSharing, likely_parent, mixed_pairs
+from crystalkin.lineage.mixing import SiteSharing, mixed_pairs
+from crystalkin.lineage.prediction import likely_parent
 
 
 def mixing(label):

@@ -2,7 +2,8 @@ import numpy as np
 
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.prediction import SiteSharing, likely_parent
+from crystalkin.lineage.mixing import SiteSharing
+from crystalkin.lineage.prediction import likely_parent
 from tests.crystals import ordering, rock_salt, spinel
 from tests.lineage.kin import SETTINGS
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crystalkin.crystal.errors import StructureError
-from crystalkin.crystal.lattice import NEIGHBOUR_CELLS, Floats, Integers, squared_distances
+from crystalkin.crystal.lattice import NEIGHBOUR_CELLS, Floats, Integers, padded, squared_distances
 
 _ALL_PAIRS = 40_000
 """Up to this many pairs, measuring them all is quicker than sorting points into bins."""
@@ -26,6 +26,26 @@ def close_pairs(
     distances = np.linalg.norm((offsets - np.rint(offsets)) @ lattice, axis=1)
     near = distances < cutoff
     return i[near], j[near], distances[near]
+
+
+def pairs_within(lattice: Floats, positions: Floats, cutoff: float) -> tuple[Integers, Integers, Floats]:
+    """Both sites and the distance of every contact shorter than the cutoff, once from each end.
+
+    Every periodic image counts, a site's own too, so the cell may be of any size. It should be reduced.
+    """
+    images, sites = padded(lattice, positions, cutoff)
+    points = positions % 1 @ lattice
+    if len(points) * len(images) <= _ALL_PAIRS:
+        squares = (points**2).sum(axis=1)[:, None] + (images**2).sum(axis=1) - 2 * points @ images.T
+        i, j = np.nonzero(squares < cutoff**2)
+        distances = np.sqrt(np.abs(squares[i, j]))
+    else:
+        from scipy.spatial import KDTree
+
+        found = KDTree(points).sparse_distance_matrix(KDTree(images), cutoff, output_type="ndarray")
+        i, j, distances = found["i"], found["j"], found["v"]
+    other = (i != sites[j]) | (distances > 1e-3)
+    return i[other], sites[j[other]], distances[other]
 
 
 def _in_adjacent_bins(

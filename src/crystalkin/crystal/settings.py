@@ -66,5 +66,22 @@ class Settings(BaseModel):
     ordering_composition: PositiveFloat = 0.15
     """The largest composition distance to a parent for `ordering_of_known`. TaCr2O6 is 0.06 from CrTaO4."""
 
+    least_mixing: PositiveFloat = 0.02
+    """The least prior, from 0 to 1, at which elements may share a site of a parent that nobody has made.
+    Mg and Si, which do in majorite, pass; Ba and Ti do not."""
+    like_elements: PositiveFloat = 0.3
+    """The least prior at which one element counts as a substitute for another, as Sr for Ca or Se for S."""
+
+    clash_distance: PositiveFloat = 0.5
+    """Two atoms clash below this share of their covalent radii's sum. Uranyl and Ce-Ru bonds reach 0.65."""
+    most_packing: PositiveFloat = 1.25
+    """The largest share of a cell that the atoms' cores may fill. Phases of the lower mantle stay below."""
+    least_packing: PositiveFloat = 0.04
+    """The least share of a cell that atoms may fill. Zeolites and open frameworks stay above."""
+    widest_gap: PositiveFloat = 9.0
+    """Å. The thickest empty layer in a bulk solid. It passes clays whose interlayer nobody located."""
+    lone_distance: PositiveFloat = 1.5
+    """An atom is alone with no neighbour within this multiple of the sum of their radii."""
+
 
 DEFAULT_SETTINGS = Settings()

@@ -14,7 +14,7 @@ from crystalkin.ingest.journal import Journal, open_journal
 from crystalkin.ingest.nodes import IndexEntry, Prepared, prepare, refuse, storable
 from crystalkin.ingest.writing import Edit, Progress, Writer
 from crystalkin.labels.label import Label
-from crystalkin.lineage.prediction import SiteSharing
+from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.parallel.workers import Workers
 from crystalkin.readers import Record, Scan
 from crystalkin.schema.graph import Values

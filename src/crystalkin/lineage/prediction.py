@@ -7,13 +7,9 @@ The score is a product of three factors, each between 0 and 1:
 - `log(index) / log(largest index)`, since a parent that stands for more orderings gains more entropy.
 """
 
-import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -21,69 +17,11 @@ from crystalkin.crystal.settings import Settings
 from crystalkin.labels.label import VACANCY, Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.ancestors import ancestor_at
+from crystalkin.lineage.mixing import Pair, SiteSharing, mixed_pairs
 
-Pair = tuple[str, str]
-
-_PRIOR_WEIGHT = 3.0
-"""How many observations the likeness of two elements is worth."""
 _LEAST_CHANCE = 0.05
 """Below this a pair is chemical nonsense, such as Cu mixed with S, and its parent is not offered."""
 _LEAST_SCORE = 0.02
-
-
-def mixed_pairs(label: Label) -> set[Pair]:
-    """The pairs that share a site. `VAC` counts as an element."""
-    return {pair for orbit in label.orbits for pair in combinations(orbit.species, 2)}
-
-
-@dataclass(frozen=True)
-class SiteSharing:
-    """For each pair of elements, how many distinct labels hold both, and in how many they share a site."""
-
-    together: Counter[Pair] = field(default_factory=Counter)
-    shared: Counter[Pair] = field(default_factory=Counter)
-
-    @classmethod
-    def count(cls, labels: Iterable[Label]) -> "SiteSharing":
-        sharing = cls()
-        for label in labels:
-            sharing.together.update(combinations(sorted([*label.elements, VACANCY]), 2))
-            sharing.shared.update(mixed_pairs(label))
-        return sharing
-
-    def __add__(self, other: "SiteSharing") -> "SiteSharing":
-        return SiteSharing(self.together + other.together, self.shared + other.shared)
-
-    def to_json(self) -> str:
-        rows = [(*pair, count, self.shared[pair]) for pair, count in sorted(self.together.items())]
-        return json.dumps(rows, separators=(",", ":"))
-
-    @classmethod
-    def from_json(cls, text: str) -> "SiteSharing":
-        rows = json.loads(text)
-        return cls(
-            Counter({(a, b): n for a, b, n, _ in rows}), Counter({(a, b): k for a, b, _, k in rows if k})
-        )
-
-    @cached_property
-    def _partners(self) -> dict[str, dict[str, float]]:
-        """For each element a unit vector: how readily it shares with each other one."""
-        rates: dict[str, dict[str, float]] = defaultdict(dict)
-        for (a, b), count in self.shared.items():
-            if VACANCY not in (a, b):
-                rates[a][b] = rates[b][a] = count / (self.together[a, b] + _PRIOR_WEIGHT)
-        for element, partners in rates.items():
-            partners[element] = max(partners.values())
-            length = math.hypot(*partners.values())
-            rates[element] = {partner: rate / length for partner, rate in partners.items()}
-        return dict(rates)
-
-    def chance(self, pair: Pair) -> float:
-        """The share of labels with both in which they share a site. Where few hold both, it leans on how
-        alike the two elements' other partners are."""
-        first, second = (self._partners.get(element, {}) for element in pair)
-        likeness = sum(rate * second.get(partner, 0) for partner, rate in first.items())
-        return (self.shared[pair] + _PRIOR_WEIGHT * likeness) / (self.together[pair] + _PRIOR_WEIGHT)
 
 
 class Prediction(NamedTuple):
@@ -102,7 +40,7 @@ def likely_parent(
     candidates = []
     for position, index, pairs in _leanest(labelled):
         label = labelled.parents[position].label
-        chances = {pair: sharing.chance(pair) for pair in sorted(pairs - known)}
+        chances = {pair: sharing.chance(pair, labelled.crystal.elements) for pair in sorted(pairs - known)}
         if chances and label not in exclude:
             weakest = min(chances, key=chances.__getitem__)
             if chances[weakest] >= _LEAST_CHANCE or VACANCY in weakest:
@@ -149,5 +87,5 @@ def _reason(sharing: SiteSharing, pair: Pair, shift: float) -> str:
     elif together:
         seen = f"{names} share a site in {shared} of the {together} experimental phases that hold both"
     else:
-        seen = f"no experimental phase holds both {names}, but they mix with the same other elements"
+        seen = f"no experimental phase holds both {names}, but they are chemically alike"
     return f"{seen}; atoms move by at most {shift:.2f} Å"

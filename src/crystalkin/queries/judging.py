@@ -9,7 +9,8 @@ from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.ingest.record_labels import label_record
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.hosts import with_host
-from crystalkin.lineage.prediction import SiteSharing, likely_parent
+from crystalkin.lineage.mixing import SiteSharing
+from crystalkin.lineage.prediction import likely_parent
 from crystalkin.lineage.relations import relatives, summary, verdict
 from crystalkin.queries.compare import link_fields
 from crystalkin.queries.label_rows import label_row, refused_row
