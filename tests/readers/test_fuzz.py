@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from crystalkin.crystal.errors import SourceError, StructureError
-from crystalkin.readers import scan_upload, space_groups
+from crystalkin.readers import scan_upload
+from crystalkin.readers.cif import space_groups
 from crystalkin.readers.species import from_label, from_type, parse_formula
 from tests.readers.samples import DICTIONARY, FRAME, OPTIMADE, POSCAR, ROCK_SALT, cif, operations
 

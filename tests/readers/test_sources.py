@@ -87,7 +87,7 @@ def test_content_tells_the_format_when_the_name_does_not(tmp_path, text):
 
 def test_sources_that_cannot_be_used(tmp_path):
     with pytest.raises(SourceError, match=r"missing\.cif: no such file"):
-        scan([ROCK_SALT, tmp_path / "missing.cif"])
+        scan([tmp_path, tmp_path / "missing.cif"])
     for source, cause in [
         (write(tmp_path, "notes.txt", "nothing"), "not in a known format"),
         (write(tmp_path, "a.pkl", b""), "pickle"),
@@ -99,7 +99,7 @@ def test_sources_that_cannot_be_used(tmp_path):
     ]:
         with pytest.raises(SourceError, match=cause):
             read_one(source)
-    with pytest.raises(StructureError, match="save it as UTF-8"):
+    with pytest.raises(StructureError, match="in UTF-8"):
         read_one(write(tmp_path, "wide.cif", ROCK_SALT.encode("utf-16")))
 
 
@@ -139,7 +139,7 @@ def test_structures_in_memory():
 
 def test_amcsd_has_names_and_citations():
     entry = next(record for record in scan("amcsd") if record.id == "amcsd-0000003").read()
-    assert (entry.crystal.formula, entry.properties["name"]) == ("PbS", "Galena")
+    assert (entry.crystal.formula, entry.name) == ("PbS", "Galena")
     assert entry.citation.startswith("Ramsdell L S (1925). The crystal structures of some metallic sulfides")
     assert (named_kind("amcsd"), named_kind("./amcsd"), is_remote("amcsd")) == ("experimental", None, False)
 

@@ -8,7 +8,8 @@ import pytest
 from pyarrow import parquet
 
 from crystalkin.crystal.errors import SourceError
-from crystalkin.readers import ReadOptions, json_files, scan
+from crystalkin.readers import ReadOptions, scan
+from crystalkin.readers.tables import json_files
 from tests.readers.samples import (
     BRASS,
     DICTIONARY,

@@ -140,6 +140,8 @@ def read_options(given: dict[str, Any], systems: frozenset[str] | None = None) -
 def scan(sources: Sequence[str], given: dict[str, Any]) -> "Scan":
     from crystalkin import readers
 
+    for source in sources:
+        readers.check_exists(source)
     return readers.scan(list(sources), read_options(given))
 
 

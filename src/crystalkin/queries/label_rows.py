@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
-from crystalkin.crystal.errors import QueryError, SourceError, StructureError
+from crystalkin.crystal.errors import QueryError, StructureError
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.ingest.record_labels import label_record, refuse_record
 from crystalkin.labels.label import Label
@@ -53,11 +52,7 @@ def refused_row(record: Record, cause: str) -> LabelRow:
 
 def only_record(source: Any, options: ReadOptions) -> Record:
     """The record of a source that must hold one structure."""
-    records = scan(source, options)
-    first, *more = islice(records, 2)
-    if more:
-        raise SourceError(f"{records.name} holds several structures, and this takes one")
-    return first
+    return scan(source, options).only()
 
 
 def label_or_raise(record: Record, settings: Settings, rule: Rule) -> tuple[Entry, Labelled]:

@@ -4,13 +4,14 @@
 """
 
 from crystalkin.readers.records import Entry, ReadOptions, Record
-from crystalkin.readers.sources import Scan, is_remote, named_kind, read_one, scan, scan_upload
+from crystalkin.readers.sources import Scan, check_exists, is_remote, named_kind, read_one, scan, scan_upload
 
 __all__ = [
     "Entry",
     "ReadOptions",
     "Record",
     "Scan",
+    "check_exists",
     "is_remote",
     "named_kind",
     "read_one",

@@ -69,7 +69,7 @@ def records(path: Path) -> Iterator[Record]:
             columns = {"name": row["mineral"], "formula": row["formula"], "locality": row["compound"]}
             properties = {key: " ".join(value.split()) for key, value in columns.items() if _is_given(value)}
             text = _as_cif(row, authors.get(row["publication_id"], []))
-            yield Record(identity, "amcsd", f"amcsd, entry {row['id']:07d}", cif.parse, text, properties)
+            yield Record(cif.parse, text, f"amcsd, entry {row['id']:07d}", identity, properties, "amcsd")
 
 
 def _is_given(value: object) -> bool:

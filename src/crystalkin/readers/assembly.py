@@ -14,7 +14,6 @@ from crystalkin.readers import limits
 from crystalkin.readers.cells import compact_basis
 from crystalkin.readers.operations import IDENTITY, Operations
 from crystalkin.readers.orbits import expand, snap, snap_rounded
-from crystalkin.readers.records import Reading
 from crystalkin.readers.species import Species
 
 SAME_PLACE = 0.02
@@ -77,8 +76,11 @@ def check_count(sites: int) -> None:
         raise StructureError(f"has {sites:,} sites in its cell; the limit is {limits.SITES:,}")
 
 
-def assemble(listing: Listing) -> Reading:
-    """Apply the symmetry, merge what shares a place, and refuse what no crystal can be."""
+def assemble(listing: Listing) -> tuple[Crystal, tuple[str, ...]]:
+    """Apply the symmetry, merge what shares a place, and refuse what no crystal can be.
+
+    It gives the crystal, and the repairs that were made.
+    """
     repairs: list[str] = []
     lattice, operations = listing.lattice, listing.operations
     rows, listed = _occupied(listing, repairs)
@@ -102,7 +104,7 @@ def assemble(listing: Listing) -> Reading:
             f"{rows[i].name} moved {shifts[i]:.3f} Å {MOVED}" for i in sites if shifts[i] > _VISIBLE_SHIFT
         ]
     _refuse_overlaps(sites, totals, contacts)
-    return Reading(_crystal(listing, sites, totals, contacts), tuple(repairs))
+    return _crystal(listing, sites, totals, contacts), tuple(repairs)
 
 
 def _occupied(listing: Listing, repairs: list[str]) -> tuple[Sequence[Row], Floats]:

@@ -1,11 +1,13 @@
-"""Which of a table's columns, or of a frame's keys, is the id."""
+"""Which of a table's columns, or of a frame's keys, are the id, the name and the DOI."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
+from typing import Any
+
+import numpy as np
 
 from crystalkin.crystal.errors import SourceError
-from crystalkin.readers.records import ReadOptions
 
 _IDS = (
     "id",
@@ -21,6 +23,9 @@ _IDS = (
 _OTHER_ID = re.compile(
     r"(?:icsd|cod|amcsd|oqmd|jarvis|cif|database|collection|sample)_?(?:id|code)|jid|identifier"
 )
+_NAMES = ("mineral", "mineral_name", "name", "compound_name", "chemical_name", "compound")
+_DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]+")
+_MISSING = ("", "?", ".", "-", "nan", "none", "null", "n/a")
 _PROPERTY_LENGTH = 1_000
 """Longer values are a second structure or a spectrum, not a property worth keeping."""
 
@@ -40,10 +45,10 @@ def named_column(names: Collection[str], wanted: str) -> str:
     raise SourceError(f"has no column {wanted!r}; its columns are {', '.join(filter(None, names))}")
 
 
-def id_column(names: Collection[str], options: ReadOptions) -> str | None:
+def id_column(names: Collection[str], wanted: str | None) -> str | None:
     """A structure's own id comes before its code in some other database."""
-    if options.id_column:
-        return named_column(names, options.id_column)
+    if wanted:
+        return named_column(names, wanted)
     spelled = {plain(name): name for name in names}
     for name in _IDS:
         if name in spelled:
@@ -54,18 +59,39 @@ def id_column(names: Collection[str], options: ReadOptions) -> str | None:
     return others[0] if others else None
 
 
-def id_of(values: dict[str, str], options: ReadOptions) -> tuple[str | None, dict[str, str]]:
+def id_of(values: dict[str, str], wanted: str | None) -> tuple[str, dict[str, str]]:
     """The id and the other properties, for a format in which each structure has keys of its own."""
     try:
-        return split_id(values, id_column(values, options))
+        return split_id(values, id_column(values, wanted))
     except SourceError:
         return split_id(values, None)
 
 
-def split_id(values: dict[str, str], column: str | None) -> tuple[str | None, dict[str, str]]:
+def split_id(values: dict[str, str], column: str | None) -> tuple[str, dict[str, str]]:
     identity = values.get(column, "").strip() if column is not None else ""
     properties = {k: v for k, v in values.items() if k and k != column and 0 < len(v) <= _PROPERTY_LENGTH}
-    return _encodable(identity) or None, {_encodable(k): _encodable(v) for k, v in properties.items()}
+    return _encodable(identity), {_encodable(k): _encodable(v) for k, v in properties.items()}
+
+
+def name_in(properties: Mapping[str, str]) -> str | None:
+    """The mineral's name, or else the compound's."""
+    spelled = {plain(key): " ".join(value.split()) for key, value in properties.items()}
+    return next((spelled[key] for key in _NAMES if spelled.get(key, "").lower() not in _MISSING), None)
+
+
+def doi_in(properties: Mapping[str, str]) -> str | None:
+    """From a column such as `DOI` or `paper_doi`, which may hold an address or a `doi:` prefix."""
+    cells = (value for key, value in properties.items() if "doi" in plain(key).split("_"))
+    return next((match[0].rstrip(".,;") for match in map(_DOI.search, cells) if match), None)
+
+
+def scalars(values: Mapping[Any, Any]) -> dict[str, str]:
+    """Those that are a number, a flag or text, as text. pandas has NaN for a missing value."""
+    return {
+        str(key): str(value)
+        for key, value in values.items()
+        if isinstance(value, str | int | float | np.number | np.bool_) and value == value
+    }
 
 
 def _encodable(text: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from crystalkin.crystal.errors import StructureError
 from crystalkin.readers.assembly import Listing, Row, assemble, check_count, numbered
 from crystalkin.readers.cells import as_lattice, as_vectors, fractional
-from crystalkin.readers.records import Reading
+from crystalkin.readers.records import Entry
 from crystalkin.readers.species import Species, from_symbol, hydrogen_ratio, parse_formula
 
 OPTIMADE_GEOMETRY = ("lattice_vectors", "cartesian_site_positions", "species_at_sites")
@@ -54,7 +54,7 @@ def decode(text: str) -> Any:
         raise StructureError("the structure is cut off, or is neither JSON nor a Python dictionary") from None
 
 
-def parse(value: Any) -> Reading:
+def parse(value: Any) -> Entry:
     if isinstance(value, str):
         value = decode(value)
     if isinstance(value, Mapping) and not is_structure(value):
@@ -68,7 +68,7 @@ def parse(value: Any) -> Reading:
         raise StructureError(f"the structure has no {failure}") from None
     except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as failure:
         raise StructureError(f"the structure has a field of the wrong kind ({failure})") from None
-    return assemble(listing)
+    return Entry(*assemble(listing))
 
 
 def _pymatgen(structure: Mapping[str, Any]) -> Listing:

@@ -17,7 +17,7 @@ from typing import Any
 
 from crystalkin.crystal.errors import CrystalkinError, SourceError
 from crystalkin.readers import formats, limits
-from crystalkin.readers.records import Found, NoStructures, ReadOptions, Record, one_line, records_of, refused
+from crystalkin.readers.records import NoStructures, ReadOptions, Record, located, named, one_line, refused
 from crystalkin.readers.streams import Budget, Stream, TooLarge, check_ratio, metered, on_disk
 
 _COMPRESSION: dict[str, Callable[[Any], Any]] = {
@@ -36,9 +36,11 @@ class File:
     """Its name, or its path inside the folder or archive that the user gave."""
     place: str
     """How messages name it."""
+    path: str | None
+    """Its full path, which leads through any archives. An upload has none."""
     open: Callable[[], Any]
     budget: Budget
-    named: bool = False
+    given: bool = False
     """The user gave this very file, so it is never passed over in silence."""
     depth: int = 0
 
@@ -54,10 +56,10 @@ class Walk:
     def path(self, path: Path) -> Iterator[Record]:
         if path.is_dir():
             return self._folder(path, path, set())
-        return self._file(_on_disk(path, path.name, named=True))
+        return self._file(_on_disk(path, path.name, given=True))
 
     def upload(self, name: str, data: bytes) -> Iterator[Record]:
-        return self._file(File(name, name, lambda: io.BytesIO(data), Budget(len(data)), named=True))
+        return self._file(File(name, name, None, lambda: io.BytesIO(data), Budget(len(data)), given=True))
 
     def distinct(self, *stems: str) -> str:
         """The first of these that nothing has had yet, else the last with a number."""
@@ -73,7 +75,7 @@ class Walk:
             names = sorted(os.listdir(folder))  # noqa: PTH208
         except OSError as failure:
             name = _printable(folder.name)
-            yield from records_of([refused(_cause(failure))], name, name, _printable(str(folder)))
+            yield replace(refused(_cause(failure), _printable(str(folder))), id=name, source=name)
             return
         for path in map(folder.joinpath, names):
             if path.is_dir():
@@ -89,42 +91,41 @@ class Walk:
         if extension in ("zip", "tar"):
             yield from self._archive(file, packing, extension)
             return
-        found = self._found(file, bare, packing, extension)
-        if first := next(found, None):
+        records = self._records(file, bare, packing, extension)
+        if first := next(records, None):
             stem = bare[: -len(extension) - 1] if extension in formats.BY_EXTENSION else bare
             last = PurePosixPath(stem).name
             # Every VASP run has a POSCAR, so there the folder is what names the structure.
             stem = self.distinct(*(() if last.upper() in ("POSCAR", "CONTCAR") else (last,)), stem, file.name)
-            yield from records_of(chain([first], found), stem, file.name, file.place)
+            yield from named(located(chain([first], records), file.name, file.place), stem, file.path)
 
-    def _found(self, file: File, bare: str, packing: list[str], extension: str) -> Iterator[Found]:
+    def _records(self, file: File, bare: str, packing: list[str], extension: str) -> Iterator[Record]:
         """A fault part-way through a file is one more refused entry, after those that were whole."""
         started = False
-        finder = formats.BY_EXTENSION.get(extension)
+        known = formats.BY_EXTENSION.get(extension)
         try:
             if extension in _PICKLES:
                 raise NoStructures("is a pickle, which can run code when loaded; export it as JSON or CIF")
             with ExitStack() as stack:
                 stream = _open(file, packing, stack)
-                finder = finder or formats.by_content(PurePosixPath(bare).name, stream)
-                if not finder and not file.named:
-                    raise NoStructures
-                for found in (finder or formats.by_guess(stream))(stream, self.options):
+                known = formats.of_file(PurePosixPath(bare).name, extension, stream)
+                format = known or (formats.guessed(stream) if file.given else None)
+                for record in format.find(stream, self.options) if format else ():
                     started = True
-                    yield found
+                    yield record
                 if not started:
                     raise NoStructures("holds no structure")
         except Exception as failure:  # Each unpacker and format library has errors of its own.
             if isinstance(failure, TooLarge) and file.depth:
                 raise
-            if file.named and not started and (isinstance(failure, SourceError) or not finder):
-                unknown = (
-                    ""
-                    if finder or extension in _PICKLES
-                    else "is not in a known format: as a table or JSON, it "
-                )
-                raise SourceError(one_line(f"{file.place} {unknown}{_cause(failure)}")) from None
-            if (isinstance(failure, NoStructures) and not started) or not (finder or started):
+            if file.given and not started and (isinstance(failure, SourceError) or not known):
+                cause = _cause(failure)
+                # A table under another name may lack only an option, and a file may be unreadable.
+                specific = type(failure) is SourceError or isinstance(failure, OSError | TooLarge)
+                if not (known or specific or extension in _PICKLES):
+                    cause = f"is not in a known format. These are read: {formats.NAMES}"
+                raise SourceError(one_line(f"{file.place} {cause}")) from None
+            if (isinstance(failure, NoStructures) and not started) or not (known or started):
                 self.passed_over += 1
             else:
                 yield refused(_cause(failure), "the rest of the file" if started else "")
@@ -140,18 +141,19 @@ class Walk:
                     if any(map(_is_hidden, name.split("/"))) or not opener:
                         self.passed_over += 1
                         continue
-                    inner = name if file.named else f"{file.name}/{name}"
-                    member = replace(file, name=inner, place=f"{file.place}/{name}", open=opener, named=False)
-                    yield from self._file(replace(member, depth=file.depth + 1))
+                    inner = name if file.given else f"{file.name}/{name}"
+                    place, path = f"{file.place}/{name}", file.path and f"{file.path}/{name}"
+                    yield from self._file(File(inner, place, path, opener, file.budget, depth=file.depth + 1))
         except Exception as failure:
             if isinstance(failure, TooLarge) and file.depth:
                 raise
-            yield from records_of([refused(_cause(failure))], self.distinct(file.name), file.name, file.place)
+            yield replace(refused(_cause(failure), file.place), id=self.distinct(file.name), source=file.name)
 
 
-def _on_disk(path: Path, name: str, named: bool = False) -> File:
+def _on_disk(path: Path, name: str, given: bool = False) -> File:
     size = path.stat().st_size if path.exists() else 0
-    return File(_printable(name), _printable(str(path)), partial(path.open, "rb"), Budget(size), named)
+    name, place, full = map(_printable, (name, str(path), str(path.parent.resolve() / path.name)))
+    return File(name, place, full, partial(path.open, "rb", formats.HEAD), Budget(size), given)
 
 
 def _printable(name: str) -> str:

@@ -1,86 +1,111 @@
-"""The table of formats, and how a file's name or first bytes choose one."""
+"""The table of formats: the one place where a file's name, or its first lines, choose how it is read."""
 
 import io
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import IO
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
 
-from crystalkin.crystal.errors import StructureError
-from crystalkin.readers import ase_files, cif, extxyz, json_files, limits, poscar, tables
-from crystalkin.readers.records import Found, ReadOptions
-from crystalkin.readers.streams import Stream, on_disk
+from crystalkin.readers.records import ReadOptions, Record
+from crystalkin.readers.streams import Stream, as_lines, as_text, on_disk
 
-Finder = Callable[[Stream, ReadOptions], Iterator[Found]]
-
-
-def _text(stream: Stream) -> IO[str]:
-    if b"\0" in stream.peek(16)[:16]:
-        raise StructureError("is UTF-16 or binary; save it as UTF-8 text")
-    return io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+HEAD = 2**16
+"""A signature is looked for in this many bytes."""
 
 
-def _lines(stream: Stream) -> Iterator[str]:
-    for line in iter(partial(_text(stream).readline, limits.STRUCTURE_BYTES), ""):
-        if len(line) == limits.STRUCTURE_BYTES:
-            raise StructureError(f"has a line longer than the limit of {limits.STRUCTURE_BYTES >> 20} MiB")
-        yield line
+@dataclass(frozen=True)
+class Format:
+    name: str
+    extensions: str
+    """In lower case, separated by spaces."""
+    finder: str
+    """The function `(opened file, options) -> records`, as `module:name`. It is imported on first use."""
+    opening: Callable[[Stream], AbstractContextManager[Any]] = as_lines
+    file_names: str = ""
+    """A pattern for the names that a program always gives such files."""
+    signature: str = ""
+    """A pattern that the start of such a file matches, whatever its name."""
+    guess: str = ""
+    """A looser one. It serves for a file that the user named, and so believes to hold structures."""
+    as_value: str = ""
+    """A pattern found in such text when it is a string in memory, or a table's cell."""
+
+    def find(self, stream: Stream, options: ReadOptions) -> Iterator[Record]:
+        with self.opening(stream) as opened:
+            yield from self._finder()(opened, options)
+
+    def find_in_text(self, text: str, options: ReadOptions) -> Iterator[Record]:
+        return self._finder()(io.StringIO(text, newline=None), options)
+
+    def _finder(self) -> Callable[[Any, ReadOptions], Iterator[Record]]:
+        return resolve_name(f"crystalkin.readers.{self.finder}")
 
 
-def _json_lines(stream: Stream, options: ReadOptions) -> Iterator[Found]:
-    if stream.peek().lstrip().startswith(b"["):  # One list, despite the extension.
-        return json_files.find(_text(stream), options)
-    return json_files.find_lines(_lines(stream), options)
+_NUMBER = r"[ \t]*[+-]?[\d.]+(?:[ed][+-]?\d+)?(?![^\s,!#]),?"
+_REMARK = r"[ \t]*(?:[^\d\s.+-].*)?\r?\n"
+_VASP_CELL = rf"\A.*\n{_NUMBER}(?:{_NUMBER * 2})?{_REMARK}(?:{_NUMBER * 3}{_REMARK}){{3}}"
+_CIF_BLOCK = r"\A(?:\s|#.*)*+data_\S*\s+[_#l]"
+_CIF_STRUCTURE = r"_(?:cell[_.]length_a|atom_site[_.](?:fract|cartn)_x)"
+_XYZ_FRAME = r"\A\s*+\d+\s*\n.*lattice\s*="
+
+CIF = Format(
+    "CIF",
+    "cif mcif",
+    "cif:find",
+    signature=rf"{_CIF_BLOCK}(?s:.*){_CIF_STRUCTURE}",
+    guess=_CIF_BLOCK,
+    as_value=_CIF_STRUCTURE,
+)
+FORMATS = (
+    CIF,
+    Format("extended XYZ", "extxyz xyz", "programs.extxyz:find", signature=_XYZ_FRAME, as_value=_XYZ_FRAME),
+    Format(
+        "POSCAR",
+        "vasp poscar contcar",
+        "programs.poscar:find",
+        file_names=r"(?:poscar|contcar)(?:[_-][^.]*)?",
+        signature=rf"{_VASP_CELL}(?:.*\n){{1,40}}? *(?:direct|cartesian)",
+        guess=_VASP_CELL,
+        as_value=_VASP_CELL,
+    ),
+    Format("ASE database", "db", "programs.ase_files:find_database", on_disk),
+    Format("ASE trajectory", "traj", "programs.ase_files:find_trajectory", on_disk),
+    Format("JSON", "json", "tables.json_files:find", as_text, guess=r"\A\s*[{\[]"),
+    Format("JSON Lines", "jsonl ndjson", "tables.json_files:find_lines", as_text),
+    Format("Parquet", "parquet pq", "tables.parquet_files:find", on_disk),
+    Format("CSV", "csv tsv tab", "tables.delimited:find", guess=r"\A"),
+)
+"""Where several patterns match, the first format is taken."""
+
+BY_EXTENSION = {extension: format for format in FORMATS for extension in format.extensions.split()}
+NAMES = ", ".join(format.name for format in FORMATS)
 
 
-def _parquet(stream: Stream, options: ReadOptions) -> Iterator[Found]:
-    with on_disk(stream) as path, path.open("rb") as file:
-        yield from tables.find_parquet(file, options)
+def of_file(name: str, extension: str, stream: Stream) -> Format | None:
+    """The extension decides, then the first lines, then the name."""
+    if extension in BY_EXTENSION:
+        return BY_EXTENSION[extension]
+    return _matching("signature", _head(stream)) or next(
+        (f for f in FORMATS if f.file_names and re.fullmatch(f.file_names, name, re.IGNORECASE)), None
+    )
 
 
-def _ase_database(stream: Stream, options: ReadOptions) -> Iterator[Found]:
-    with on_disk(stream) as path:
-        yield from ase_files.find_database(path, options)
+def guessed(stream: Stream) -> Format | None:
+    return _matching("guess", _head(stream))
 
 
-def _trajectory(stream: Stream, options: ReadOptions) -> Iterator[Found]:
-    with on_disk(stream) as path:
-        yield from ase_files.find_trajectory(path, options)
+def of_value(text: str) -> Format | None:
+    return _matching("as_value", text)
 
 
-_FORMATS: dict[str, Finder] = {
-    "cif mcif": lambda stream, _: cif.find(_lines(stream)),
-    "vasp poscar contcar": lambda stream, _: poscar.find(_lines(stream)),
-    "extxyz xyz": lambda stream, options: extxyz.find(_lines(stream), options),
-    "csv tsv tab": lambda stream, options: tables.find_delimited(_lines(stream), options),
-    "json": lambda stream, options: json_files.find(_text(stream), options),
-    "jsonl ndjson": _json_lines,
-    "parquet pq": _parquet,
-    "db": _ase_database,
-    "traj": _trajectory,
-}
-BY_EXTENSION = {
-    extension: finder for extensions, finder in _FORMATS.items() for extension in extensions.split()
-}
-_VASP_NAME = re.compile(r"(?i)poscar|contcar")
+def _head(stream: Stream) -> str:
+    return stream.peek(HEAD)[:HEAD].decode("utf-8-sig", "replace")
 
 
-def by_content(name: str, stream: Stream) -> Finder | None:
-    """The format of a file whose extension says nothing: `POSCAR.relaxed`, `export.txt`."""
-    head = stream.peek()[:8192].decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    if poscar.is_poscar(head) and (_VASP_NAME.search(name) or re.search(r"(?im)^ *(direct|cartesian)", head)):
-        return BY_EXTENSION["vasp"]
-    if re.fullmatch(r"(?i)(poscar|contcar)([_-][^.]*)?", name):
-        return BY_EXTENSION["vasp"]
-    if re.match(r"(?i)\s*\d+ *\n.*lattice *=", head):
-        return BY_EXTENSION["xyz"]
-    if re.match(r"(?i)(?:\s|#.*)*+data_\S*\s+[_#l]", head) and cif.is_cif(head):
-        return BY_EXTENSION["cif"]
+def _matching(field: str, text: str) -> Format | None:
+    for format in FORMATS:
+        if (pattern := getattr(format, field)) and re.search(pattern, text, re.IGNORECASE):
+            return format
     return None
-
-
-def by_guess(stream: Stream) -> Finder:
-    """The last resort for a file that the user named, and so believes to hold structures."""
-    head = stream.peek()[:8192].lstrip(b"\xef\xbb\xbf \t\r\n")
-    is_cif = re.match(rb"(?i)(?:\s|#.*)*+data_\S*\s+[_#l]", head)
-    return BY_EXTENSION["cif" if is_cif else "json" if head.startswith((b"{", b"[")) else "csv"]

@@ -1,13 +1,15 @@
-"""What a scan yields, and what reading it gives."""
+"""The two forms of a structure in the readers: a `Record`, not yet parsed, and an `Entry`, as read."""
 
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, NoReturn
+from itertools import chain, islice
+from typing import Any, NoReturn
 
 from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.crystal.structure import Crystal
+from crystalkin.readers.columns import doi_in, name_in
 
 
 @dataclass(frozen=True)
@@ -20,42 +22,47 @@ class ReadOptions:
     """Chemical systems, such as `Cu-Ge-S`, that limit a remote source."""
 
 
-class Reading(NamedTuple):
-    """What a format's parser makes of one structure."""
-
-    crystal: Crystal
-    repairs: tuple[str, ...] = ()
-    citation: str | None = None
-
-
 @dataclass(frozen=True)
 class Entry:
-    """One structure as read. It has either a crystal or an error."""
+    """One structure as read. It has either a crystal or an error.
 
-    id: str
-    source: str
-    place: str
+    A parser gives what the structure's own text says. `Record.read` adds where that text came from.
+    """
+
     crystal: Crystal | None = None
     repairs: tuple[str, ...] = ()
+    name: str | None = None
+    """The mineral's or the compound's name."""
+    citation: str | None = None
+    doi: str | None = None
+    """Of the publication, without a prefix: `10.2138/am.2006.2168`."""
+    properties: dict[str, str] = field(default_factory=dict)
+    """The table's other columns, the frame's other keys, or a calculation's results."""
+    id: str = ""
+    source: str = ""
+    place: str = ""
     error: str | None = None
     """The place, then the cause."""
-    properties: dict[str, str] = field(default_factory=dict)
-    citation: str | None = None
 
 
 @dataclass(frozen=True)
 class Record:
-    """One structure, not yet parsed, so that the parsing can run in another process."""
+    """One structure, not yet parsed, so that the parsing can run in another process.
 
-    id: str
-    source: str
-    """The file's name, or its path inside the folder or archive."""
-    place: str
-    """Such as `refs.csv, row 12`."""
-    parse: Callable[[Any], Reading]
+    A format gives what the file's own text says. `located` and `named` add which file that is.
+    """
+
+    parse: Callable[[Any], Entry]
     content: Any = field(repr=False)
     """Text, bytes or plain JSON values."""
+    place: str = ""
+    """`row 12` from the format, and then `refs.csv, row 12`."""
+    id: str = ""
     properties: dict[str, str] = field(default_factory=dict)
+    source: str = ""
+    """The file's name, or its path inside the folder or archive."""
+    named_after: str | None = None
+    """Where the source gave no id: the full path of the file whose name was taken for one."""
 
     def digest(self) -> str:
         """Changes when the content or the properties do, and not when the file is moved."""
@@ -69,54 +76,47 @@ class Record:
     def read(self) -> Entry:
         """Parse and check the structure. A failure is the entry's `error`, never an exception."""
         try:
-            crystal, repairs, citation = self.parse(self.content)
+            entry = self.parse(self.content)
         except Exception as failure:
             cause = str(failure) if isinstance(failure, StructureError) else f"cannot be read: {failure!r}"
-            error = one_line(f"{self.place}: {cause}")
-            return Entry(self.id, self.source, self.place, error=error, properties=self.properties)
-        return Entry(self.id, self.source, self.place, crystal, repairs, None, self.properties, citation)
-
-
-class Found(NamedTuple):
-    """A structure as a format finds it, before it is told which file it is in."""
-
-    parse: Callable[[Any], Reading]
-    content: Any
-    part: str = ""
-    """Such as `row 12`."""
-    id: str | None = None
-    properties: dict[str, str] | None = None
+            entry = Entry(error=one_line(f"{self.place}: {cause}"))
+        return replace(
+            entry,
+            name=name_in(self.properties) or entry.name,
+            doi=doi_in(self.properties) or entry.doi,
+            properties=entry.properties | self.properties,
+            id=self.id,
+            source=self.source,
+            place=self.place,
+        )
 
 
 class NoStructures(SourceError):
     """A file of some other kind. Inside a folder or archive it is counted and passed over."""
 
 
-def refused(cause: str, part: str = "") -> Found:
-    return Found(_refuse, cause, part)
+def refused(cause: str, place: str = "") -> Record:
+    """A record that reads as this error."""
+    return Record(_refuse, cause, place)
 
 
 def _refuse(cause: str) -> NoReturn:
     raise StructureError(cause)
 
 
-def records_of(found: Iterable[Found], stem: str, source: str, place: str) -> Iterator[Record]:
-    """Name what one file holds. Without an id of its own, a structure is `stem`, or `stem#3` if not alone."""
-    first: Record | None = None
-    plain_id = stem
-    for position, item in enumerate(found, start=1):
-        where = f"{place}, {item.part}" if item.part else place
-        identity = item.id or f"{stem}#{position}"
-        record = Record(identity, source, where, item.parse, item.content, item.properties or {})
-        if position == 1:
-            first, plain_id = record, item.id or stem
-            continue
-        if first:
-            yield first
-            first = None
-        yield record
-    if first:
-        yield replace(first, id=plain_id)
+def located(records: Iterable[Record], source: str, place: str) -> Iterator[Record]:
+    """Tell each record which file it is in."""
+    for record in records:
+        yield replace(record, source=source, place=", ".join(filter(None, (place, record.place))))
+
+
+def named(records: Iterable[Record], stem: str, path: str | None = None) -> Iterator[Record]:
+    """A record without an id becomes `stem`, or `stem#3` if it is not alone."""
+    records = iter(records)
+    first = list(islice(records, 2))
+    for position, record in enumerate(chain(first, records), start=1):
+        identity = stem if len(first) == 1 else f"{stem}#{position}"
+        yield record if record.id else replace(record, id=identity, named_after=path)
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Elements from the ways that files name them: symbols, charges, site labels and formulas."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,6 +41,12 @@ def from_symbol(symbol: str) -> Species:
     if letters and (element := _ELEMENTS.get(letters[0].capitalize())):
         return Species(element, 0, symbol)
     raise StructureError(f"{symbol[:40]!r} is not an element")
+
+
+def are_type_numbers(names: Iterable[str]) -> bool:
+    """1, 2, 3 with no gap, or with 0, number the kinds of atom. They are not H, He and Li."""
+    kinds = set(names)
+    return "0" in kinds or (bool(kinds) and kinds == {str(number + 1) for number in range(len(kinds))})
 
 
 def is_symbol(text: str) -> bool:

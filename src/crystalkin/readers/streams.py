@@ -1,14 +1,15 @@
-"""Unpacking within limits."""
+"""A file's bytes: unpacked within limits, and opened as its format needs them."""
 
 import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from crystalkin.crystal.errors import SourceError
+from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.readers import limits
 
 Stream = io.BufferedReader
@@ -63,6 +64,25 @@ class _Metered(io.RawIOBase):
 def metered(source: Any, budget: Budget, below: Stream | None = None) -> Stream:
     """Given the packed stream `below`, the ratio is held from the start, not only over the whole file."""
     return io.BufferedReader(_Metered(source, budget, below), 2**16)
+
+
+@contextmanager
+def as_text(stream: Stream) -> Iterator[IO[str]]:
+    """Structures are ASCII, so bytes of another encoding, in a comment or a name, may be replaced."""
+    yield io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+
+
+@contextmanager
+def as_lines(stream: Stream) -> Iterator[Iterator[str]]:
+    with as_text(stream) as text:
+        yield lines_of(text)
+
+
+def lines_of(text: IO[str]) -> Iterator[str]:
+    for line in iter(partial(text.readline, limits.STRUCTURE_BYTES), ""):
+        if len(line) == limits.STRUCTURE_BYTES:
+            raise StructureError(f"has a line longer than the limit of {limits.STRUCTURE_BYTES >> 20} MiB")
+        yield line
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The Crystallography Open Database, through the REST interface that its wiki describes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from crystalkin.crystal.errors import SourceError
@@ -37,7 +38,7 @@ def _entry(client: Client, base: str, code: str) -> Record:
         if refusal.status not in (0, 404, 410):  # Too large or withdrawn is one entry's fault.
             raise
         found = refused(str(refusal))
-    return Record(code, "cod", f"cod, entry {code}", found.parse, found.content)
+    return replace(found, id=code, source="cod", place=f"cod, entry {code}")
 
 
 def _codes(data: bytes) -> list[str]:

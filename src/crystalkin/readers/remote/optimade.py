@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 from crystalkin.crystal.errors import SourceError
-from crystalkin.readers import dictionaries, json_files
+from crystalkin.readers import dictionaries
 from crystalkin.readers.records import ReadOptions, Record
 from crystalkin.readers.remote.client import Client, Refusal
+from crystalkin.readers.tables import json_files
 
 _FIELDS = (*dictionaries.OPTIMADE_FIELDS, "chemical_formula_reduced", "chemical_formula_descriptive")
 """A server need not send positions unless they are asked for."""
@@ -31,14 +33,7 @@ def records(client: Client, systems: list[tuple[str, ...]] | None) -> Iterator[R
                 if found and identity not in seen:  # Pages shift when entries are added meanwhile.
                     seen.add(identity)
                     host = client.base.netloc
-                    yield Record(
-                        identity,
-                        host,
-                        f"{host}, entry {identity}",
-                        found.parse,
-                        found.content,
-                        found.properties or {},
-                    )
+                    yield replace(found, id=identity, source=host, place=f"{host}, entry {identity}")
 
 
 def _filters(own: str, systems: list[tuple[str, ...]] | None) -> Iterator[str]:

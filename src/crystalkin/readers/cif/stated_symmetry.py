@@ -9,14 +9,13 @@ from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import Floats, squared_distances, volume
 from crystalkin.crystal.neighbours import close_pairs
 from crystalkin.crystal.structure import Crystal
-from crystalkin.readers import space_groups
 from crystalkin.readers.assembly import MOVED, Listing, assemble
 from crystalkin.readers.cells import compact_basis
-from crystalkin.readers.cif_formula import distance_from, heavy_atoms, stated_contents
-from crystalkin.readers.cif_syntax import TRIPLETS, Block
+from crystalkin.readers.cif import space_groups
+from crystalkin.readers.cif.space_groups import Settings
+from crystalkin.readers.cif.stated_formula import distance_from, heavy_atoms, stated_contents
+from crystalkin.readers.cif.syntax import TRIPLETS, Block
 from crystalkin.readers.operations import IDENTITY, from_triplets
-from crystalkin.readers.records import Reading
-from crystalkin.readers.space_groups import Settings
 
 _HALL = ("_space_group_name_hall", "_symmetry_space_group_name_hall")
 _HERMANN_MAUGUIN = (
@@ -87,20 +86,23 @@ class _Trial(NamedTuple):
     """How many of the block's own statements the result contradicts."""
     clearance: float
     name: str
-    reading: Reading
+    crystal: Crystal
+    repairs: tuple[str, ...]
 
 
-def in_best_setting(listing: Listing, settings: Settings, block: Block, formula: dict[str, float]) -> Reading:
+def in_best_setting(
+    listing: Listing, settings: Settings, block: Block, formula: dict[str, float]
+) -> tuple[Crystal, tuple[str, ...]]:
     """Try each setting, and keep the one that the formula, the multiplicities and the distances support."""
     trials, failures = [], []
     for name, operations in settings:
         try:
-            reading = assemble(replace(listing, operations=operations))
+            crystal, repairs = assemble(replace(listing, operations=operations))
         except StructureError as failure:
             failures.append(failure)
         else:
             trials.append(
-                _Trial(_misfit(reading, block, formula), _clearance(reading.crystal), name, reading)
+                _Trial(_misfit(crystal, repairs, block, formula), _clearance(crystal), name, crystal, repairs)
             )
     if not trials:
         raise failures[0]
@@ -109,32 +111,26 @@ def in_best_setting(listing: Listing, settings: Settings, block: Block, formula:
         return _whole_cell_or_unit(trials)
     best, *others = sorted(trials, key=lambda trial: -round(trial.clearance, 4))
     for other in others:
-        first, second = _surroundings(best.reading.crystal), _surroundings(other.reading.crystal)
+        first, second = _surroundings(best.crystal), _surroundings(other.crystal)
         same = len(first) == len(second) and np.allclose(first, second)
         if other.clearance > 0.9 * best.clearance and not same:
             raise StructureError(f"the space group may be {best.name!r} or {other.name!r}; say which")
     note = f"the space group's setting is not given: {best.name} fits the sites best"
-    return best.reading._replace(repairs=(note, *best.reading.repairs))
+    return best.crystal, (note, *best.repairs)
 
 
-def _whole_cell_or_unit(trials: list[_Trial]) -> Reading:
+def _whole_cell_or_unit(trials: list[_Trial]) -> tuple[Crystal, tuple[str, ...]]:
     """Only x,y,z is listed under another group's symbol, and nothing contradicts the sites as they are."""
-    listed = trials[0].reading
-    crystal = listed.crystal
+    crystal = trials[0].crystal
     sparse = volume(crystal.lattice) / crystal.occupancies.sum() > _SPARSE
     for trial in sorted(trials[1:], key=lambda trial: -trial.clearance):
-        if (
-            len(trial.reading.crystal) > len(crystal)
-            and trial.clearance > 0.9
-            and (sparse or trial.clearance > 1.5)
-        ):
+        if len(trial.crystal) > len(crystal) and trial.clearance > 0.9 and (sparse or trial.clearance > 1.5):
             note = f"only x,y,z is listed: the operations of {trial.name} were applied"
-            return trial.reading._replace(repairs=(note, *trial.reading.repairs))
-    return listed
+            return trial.crystal, (note, *trial.repairs)
+    return crystal, trials[0].repairs
 
 
-def _misfit(reading: Reading, block: Block, formula: dict[str, float]) -> float:
-    crystal = reading.crystal
+def _misfit(crystal: Crystal, repairs: tuple[str, ...], block: Block, formula: dict[str, float]) -> float:
     found, stated = heavy_atoms(crystal), sum(stated_contents(formula, block).values())
     misfit = int(distance_from(formula, found) > 0.02)
     misfit += abs(sum(found.values()) - stated) > 0.05 * stated > 0
@@ -143,7 +139,7 @@ def _misfit(reading: Reading, block: Block, formula: dict[str, float]) -> float:
         places = zip(*(block.raw(f"_atom_site_fract_{axis}") for axis in "xyz"), counts, strict=False)
         misfit += sum(int(place[3]) for place in set(places)) != len(crystal)
     # On the wrong origin, atoms land beside special positions. That is weaker evidence than a statement.
-    return misfit + 0.5 * any(MOVED in repair for repair in reading.repairs)
+    return misfit + 0.5 * any(MOVED in repair for repair in repairs)
 
 
 def _surroundings(crystal: Crystal) -> Floats:

@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
 from typing import IO, Any
 
 from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.readers import dictionaries, limits
-from crystalkin.readers.columns import id_of
-from crystalkin.readers.objects import scalars
-from crystalkin.readers.records import Found, NoStructures, ReadOptions, refused
-from crystalkin.readers.tables import holds_structure, in_cell, structure_column
+from crystalkin.readers.columns import id_of, scalars
+from crystalkin.readers.records import NoStructures, ReadOptions, Record, refused
+from crystalkin.readers.streams import lines_of
+from crystalkin.readers.tables.structure_column import holds_structure, in_cell, structure_column
 
 _PATIENCE = 1_000
 """A list with no structure among this many values is a list of something else."""
@@ -32,12 +34,17 @@ _OWN_LISTS = (
 """Lists that are part of one structure. Any other list may be a long one of many."""
 
 
-def find(stream: IO[str], options: ReadOptions) -> Iterator[Found]:
+def find(stream: IO[str], options: ReadOptions) -> Iterator[Record]:
     return _entries(_Stream(stream).values(), options)
 
 
-def find_lines(lines: Iterable[str], options: ReadOptions) -> Iterator[Found]:
+def find_lines(stream: IO[str], options: ReadOptions) -> Iterator[Record]:
     """A broken line costs only itself."""
+    start = stream.read(1)
+    if start == "[":  # One list, despite the extension.
+        return _entries(_Stream(stream, start).values(), options)
+    lines = lines_of(stream)
+    lines = chain([start] if start == "\n" else [start + next(lines, "")], lines)
 
     def values() -> Iterator[tuple[str | None, Any]]:
         for number, line in enumerate(lines, start=1):
@@ -50,20 +57,20 @@ def find_lines(lines: Iterable[str], options: ReadOptions) -> Iterator[Found]:
     return _entries(values(), options)
 
 
-def _entries(values: Iterable[tuple[str | None, Any]], options: ReadOptions) -> Iterator[Found]:
+def _entries(values: Iterable[tuple[str | None, Any]], options: ReadOptions) -> Iterator[Record]:
     """Values with no structure are refused if others have one; if none has, the file is of another kind."""
-    waiting: list[Found] = []
+    waiting: list[Record] = []
     count, started = 0, False
     for key, value in values:
         if isinstance(value, dict) and ("x-optimade" in value or _is_other_resource(value)):
             continue
-        found = value if isinstance(value, Found) else entry(value, options)
-        if found is None and key is not None:
+        record = value if isinstance(value, Record) else entry(value, options)
+        if record is None and key is not None:
             continue
         count += 1
-        started |= found is not None and found is not value
-        found = found or refused("has no structure")._replace(id=_id_in(value, options))
-        waiting.append(found._replace(part=found.part or f"entry {count}", id=found.id or key or None))
+        started |= record is not None and record is not value
+        record = record or replace(refused("has no structure"), id=_id_in(value, options))
+        waiting.append(replace(record, place=record.place or f"entry {count}", id=record.id or key or ""))
         if started:
             yield from waiting
             waiting.clear()
@@ -73,15 +80,20 @@ def _entries(values: Iterable[tuple[str | None, Any]], options: ReadOptions) -> 
         raise NoStructures("holds no pymatgen or OPTIMADE structure")
 
 
+def names_a_structure(key: Any) -> bool:
+    """Such as `cif` or `final_structure`."""
+    return isinstance(key, str) and bool(_FIELD.fullmatch(key))
+
+
 def _is_other_resource(value: dict[str, Any]) -> bool:
     return value.get("type") in ("info", "references", "links", "files", "calculations") and "id" in value
 
 
-def _id_in(value: Any, options: ReadOptions) -> str | None:
-    return id_of(scalars(value), options)[0] if isinstance(value, dict) else None
+def _id_in(value: Any, options: ReadOptions) -> str:
+    return id_of(scalars(value), options.id_column)[0] if isinstance(value, dict) else ""
 
 
-def entry(value: Any, options: ReadOptions) -> Found | None:
+def entry(value: Any, options: ReadOptions) -> Record | None:
     """A structure, or an object with a structure in one of its fields and properties in the others."""
     if isinstance(value, list):  # A row of a table, as in Matbench.
         value = {f"column {number}": cell for number, cell in enumerate(value, start=1)}
@@ -90,7 +102,7 @@ def entry(value: Any, options: ReadOptions) -> Found | None:
     if value.get("type") == "structures" and isinstance(value.get("attributes"), dict):
         value = {"cartesian_site_positions": None, **value["attributes"], "id": value.get("id")}
     if dictionaries.is_structure(value):
-        found, keys = Found(dictionaries.parse, value), value
+        record, keys = Record(dictionaries.parse, value), value
     else:
         try:
             column = structure_column(list(value), [value], options)
@@ -100,28 +112,30 @@ def entry(value: Any, options: ReadOptions) -> Found | None:
             if not options.structure_column:
                 raise
             return None
-        found, keys = in_cell(value[column], options), {k: v for k, v in value.items() if k != column}
+        record, keys = in_cell(value[column], options), {k: v for k, v in value.items() if k != column}
     inner = {
         k: v
         for name in ("properties", "data", "key_value_pairs")
         if isinstance(value.get(name), Mapping)
         for k, v in value[name].items()
     }
-    identity, properties = id_of({k: v for k, v in scalars(inner | keys).items() if k[:1] != "@"}, options)
-    if not isinstance(found.content, str):  # Text is quicker to hash and to send to a worker.
+    identity, properties = id_of(
+        {k: v for k, v in scalars(inner | keys).items() if k[:1] != "@"}, options.id_column
+    )
+    if not isinstance(record.content, str):  # Text is quicker to hash and to send to a worker.
         try:
-            found = found._replace(content=json.dumps(found.content))
+            record = replace(record, content=json.dumps(record.content))
         except RecursionError:
-            found = refused("is nested too deeply to be a structure")
-    return found._replace(id=identity or found.id, properties=properties)
+            record = refused("is nested too deeply to be a structure")
+    return replace(record, id=identity or record.id, properties=record.properties | properties)
 
 
 class _Stream:
     """Walks the outer levels of a JSON text, and decodes what is inside one value at a time."""
 
-    def __init__(self, stream: IO[str]) -> None:
+    def __init__(self, stream: IO[str], start: str = "") -> None:
         self._stream = stream
-        self._text = ""
+        self._text = start
         self._position = 0
 
     def values(self) -> Iterator[tuple[str | None, Any]]:
@@ -150,7 +164,7 @@ class _Stream:
                     yield None, value
                 continue
             value = self._value()
-            if not _FIELD.fullmatch(key) and _is_entry(value):
+            if not names_a_structure(key) and _is_entry(value):
                 container = True
                 yield ("" if key == "data" or "numbers" in value else key), value
             elif len(members) < 10_000:

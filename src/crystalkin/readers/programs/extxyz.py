@@ -10,7 +10,7 @@ from crystalkin.readers import limits
 from crystalkin.readers.assembly import Listing, Row, assemble, check_count, numbered
 from crystalkin.readers.cells import as_lattice, check_last_number, fractional
 from crystalkin.readers.columns import id_of
-from crystalkin.readers.records import Found, Reading, ReadOptions, refused
+from crystalkin.readers.records import Entry, ReadOptions, Record, refused
 from crystalkin.readers.species import ase_shares, from_symbol
 
 _PAIR = re.compile(
@@ -26,7 +26,7 @@ _SYNONYMS = {
 }
 
 
-def find(lines: Iterable[str], options: ReadOptions) -> Iterator[Found]:
+def find(lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
     lines = iter(lines)
     frame, lost = 0, False
     for line in lines:
@@ -42,9 +42,9 @@ def find(lines: Iterable[str], options: ReadOptions) -> Iterator[Found]:
             count, header = int(text), next(lines, "")
             atoms, text = _atom_lines(lines, count)
             keys = {k: v for k, v in _keys(header).items() if k.lower() not in _LAYOUT}
-            identity, properties = id_of(keys, options)
+            identity, properties = id_of(keys, options.id_column)
             lost = count > limits.SITES
-            yield Found(parse, f"{count}\n{header}{''.join(atoms)}", f"frame {frame}", identity, properties)
+            yield Record(parse, f"{count}\n{header}{''.join(atoms)}", f"frame {frame}", identity, properties)
     if not frame:
         yield refused("is empty")
 
@@ -71,7 +71,7 @@ def _keys(header: str) -> dict[str, str]:
     }
 
 
-def parse(text: str) -> Reading:
+def parse(text: str) -> Entry:
     first, header, *lines = text.rstrip("\n").split("\n") + [""] * (text.count("\n") < 2)
     count = int(first)
     check_count(count)
@@ -97,7 +97,7 @@ def parse(text: str) -> Reading:
     if "occupancy" in columns or keys.get("occupancy", "").startswith("_JSON"):
         rows, sites = _with_occupancies(rows, atoms, columns, keys.get("occupancy", ""))
         positions = positions[sites]
-    return assemble(Listing(lattice, positions, rows))
+    return Entry(*assemble(Listing(lattice, positions, rows)))
 
 
 def _with_occupancies(

@@ -11,16 +11,16 @@ from crystalkin.crystal.lattice import Floats, volume
 from crystalkin.readers import limits
 from crystalkin.readers.assembly import Listing, assemble, check_count, numbered
 from crystalkin.readers.cells import as_lattice, as_vectors, check_last_number, fractional
-from crystalkin.readers.records import Found, Reading
+from crystalkin.readers.records import Entry, ReadOptions, Record
 from crystalkin.readers.species import Species, from_symbol, is_symbol, parse_formula
 
 _NUMBER = re.compile(r"(?i)[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[ed][+-]?\d+)?|nan|inf(?:inity)?)")
 _ALSO_WORDS = ("Am", "As", "At", "Be", "He", "I", "In", "No", "T", "D")
 
 
-def find(lines: Iterable[str]) -> Iterator[Found]:
+def find(lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
     """What follows the positions, such as velocities, is not needed, so only so much is kept."""
-    yield Found(
+    yield Record(
         parse,
         "".join(
             line if len(line) < 1000 else line[:1000] + "\n" for line in islice(lines, limits.SITES + 100)
@@ -28,7 +28,7 @@ def find(lines: Iterable[str]) -> Iterator[Found]:
     )
 
 
-def is_poscar(text: str) -> bool:
+def _starts_with_cell(text: str) -> bool:
     lines = [_numbers(line) for line in text[:4000].split("\n")[1:5]]
     return (
         len(lines) == 4
@@ -38,9 +38,9 @@ def is_poscar(text: str) -> bool:
     )
 
 
-def parse(text: str) -> Reading:
+def parse(text: str) -> Entry:
     title, *lines = text.split("\n")
-    if not is_poscar(text) and is_poscar(shifted := text.lstrip()):
+    if not _starts_with_cell(text) and _starts_with_cell(shifted := text.lstrip()):
         title, *lines = shifted.split("\n")
     lines = [line for line in lines if line.strip()]
     if len(lines) < 6:
@@ -65,7 +65,7 @@ def parse(text: str) -> Reading:
     positions = as_vectors(coordinates, "atom positions")
     if cartesian:
         positions = fractional(lattice, positions * scale)
-    return assemble(Listing(lattice, positions, numbered(_species(names, counts, title, atoms))))
+    return Entry(*assemble(Listing(lattice, positions, numbered(_species(names, counts, title, atoms)))))
 
 
 def _numbers(line: str) -> list[float]:

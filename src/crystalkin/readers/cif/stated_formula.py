@@ -3,7 +3,7 @@
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.structure import Crystal, composition_distance, formula_of
 from crystalkin.readers.assembly import COPY
-from crystalkin.readers.cif_syntax import Block
+from crystalkin.readers.cif.syntax import Block
 
 _MISFIT = 0.05
 """The composition distance from the formula that is worth reporting."""

@@ -21,6 +21,7 @@ _WANTED = (
     "_atom_type_symbol",
     "_cell_",
     "_chemical_formula_sum",
+    "_chemical_name_",
     "_citation",
     "_journal_",
     "_publ_author_name",

@@ -11,10 +11,10 @@ import numpy as np
 
 from crystalkin.crystal.errors import SourceError
 from crystalkin.readers.objects import from_atoms
-from crystalkin.readers.records import Found, NoStructures, ReadOptions, refused
+from crystalkin.readers.records import NoStructures, ReadOptions, Record, refused
 
 
-def find_database(path: Path, options: ReadOptions) -> Iterator[Found]:
+def find_database(path: Path, options: ReadOptions) -> Iterator[Record]:
     """The file is opened read-only, which `ase.db.connect` cannot do."""
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
@@ -42,7 +42,7 @@ def _atoms(numbers: bytes | None, positions: bytes | None, cell: bytes) -> Any:
     )
 
 
-def find_trajectory(path: Path, options: ReadOptions) -> Iterator[Found]:
+def find_trajectory(path: Path, options: ReadOptions) -> Iterator[Record]:
     from ase import Atoms
     from ase.io import ulm
 

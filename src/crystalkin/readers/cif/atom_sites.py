@@ -1,0 +1,114 @@
+"""The `_atom_site` loop: which species are where."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+
+from crystalkin.crystal.errors import StructureError
+from crystalkin.crystal.lattice import Floats
+from crystalkin.readers import limits
+from crystalkin.readers.assembly import Row
+from crystalkin.readers.cells import as_lattice, fractional
+from crystalkin.readers.cif.syntax import Block, number
+from crystalkin.readers.species import (
+    Species,
+    from_label,
+    from_type,
+    names_several,
+)
+
+_UNKNOWN = ("?", ".")
+_NO_ATOM = re.compile(r"(?i)(?:vac?|vacancy|dum|dummy)\d*|Q\d+")
+"""Vacancies, markers, and the difference peaks that SHELX leaves behind."""
+
+
+def listed_sites(
+    block: Block, lattice: Floats, formula: dict[str, float], repairs: list[str]
+) -> tuple[list[Row], Floats, bool]:
+    """The rows, their fractional positions, and whether hydrogen is listed without a position."""
+    kind = "fract" if "_atom_site_fract_x" in block else "cartn"
+    axes = [block.column(f"_atom_site_{kind}_{axis}") for axis in "xyz"]
+    count = len(axes[0])
+    if not count:
+        raise StructureError("has a cell but no atom sites; it may be cut off")
+    if count > 10 * limits.SITES:
+        raise StructureError(f"lists {count:,} sites; the limit is {limits.SITES:,}")
+    types, labels, occupancies, attached, flags = (
+        block.texts(f"_atom_site_{name}") or [""] * count
+        for name in ("type_symbol", "label", "occupancy", "attached_hydrogens", "calc_flag")
+    )
+    if any(len(column) != count for column in (*axes, types, labels, occupancies, attached, flags)):
+        raise StructureError("the _atom_site columns are incomplete, or not in one loop")
+    known = frozenset(formula) or _declared_elements(block, types)
+    capitals = not any(label[1:2].islower() and label[:3].lower() != "wat" for label in labels)
+
+    rows, positions, unplaced_hydrogen = [], [], False
+    for index, point in enumerate(zip(*axes, strict=True)):
+        name = labels[index] or f"{types[index]}{index + 1}"
+        shares = _species(types[index][:200], labels[index][:40], known, capitals)
+        occupancy = number(occupancies[index], f"the occupancy of {name}") if occupancies[index] else 1.0
+        hydrogen = bool(shares) and shares[0][0].element == "H"
+        if flags[index].lower() == "dum" or (hydrogen and point[0] in _UNKNOWN):
+            unplaced_hydrogen |= hydrogen
+            repairs.append(f"{name} left out: it is a dummy site, with no position")
+        elif shares:
+            try:
+                position = (float(point[0]), float(point[1]), float(point[2]))
+            except ValueError:
+                x, y, z = (number(value, f"a coordinate of {name}") for value in point)
+                position = (x, y, z)
+            unplaced_hydrogen |= attached[index].strip("0.") != ""
+            for species, share in shares:
+                rows.append(Row(name, species, occupancy * share))
+                positions.append(position)
+        elif occupancy == 0 or _NO_ATOM.fullmatch(types[index] or name):
+            repairs.append(f"{name} left out: it is not an atom")
+        else:
+            raise StructureError(f"site {name} names no element; give it one in _atom_site_type_symbol")
+    coordinates = np.array(positions).reshape(-1, 3)
+    return (
+        rows,
+        coordinates if kind == "fract" else _fractional(block, lattice, coordinates),
+        unplaced_hydrogen,
+    )
+
+
+def _declared_elements(block: Block, types: list[str]) -> frozenset[str]:
+    symbols = {*block.texts("_atom_type_symbol"), *types}
+    return frozenset(
+        species.element for symbol in symbols for species, _ in from_type(symbol, "", frozenset())
+    )
+
+
+@lru_cache(maxsize=16384)
+def _species(
+    symbol: str, label: str, known: frozenset[str], capitals: bool
+) -> tuple[tuple[Species, float], ...]:
+    """The type symbol decides. Only without one does the label."""
+    if names_several(symbol or label, joined=bool(symbol)):
+        raise StructureError(
+            f"site {label} is a mixture, {symbol or label}, without shares; give each element a row"
+        )
+    if symbol and (shares := from_type(symbol, label, known)):
+        return shares
+    species = None if _NO_ATOM.fullmatch(symbol or label) else from_label(symbol or label, known, capitals)
+    return ((species, 1.0),) if species else ()
+
+
+def _fractional(block: Block, lattice: Floats, cartesian: Floats) -> Floats:
+    """Without a matrix of its own, a block has a along x and b in the xy plane."""
+    for name, inverse in (
+        ("fract_tran", False),
+        ("fract_transf", False),
+        ("cartn_tran", True),
+        ("cartn_transf", True),
+    ):
+        tag = f"_atom_sites_{name}_"
+        if f"{tag}matrix_11" in block:
+            matrix = as_lattice(
+                [[number(block.text(f"{tag}matrix_{i}{j}"), tag) for j in "123"] for i in "123"]
+            ).T
+            shift = [number(block.text(f"{tag}vector_{i}") or "0", tag) for i in "123"]
+            return fractional(matrix, cartesian - shift) if inverse else cartesian @ matrix + shift
+    return fractional(lattice, cartesian)

@@ -1,0 +1,1 @@
+"""What simulation and refinement programs read and write."""

@@ -1,0 +1,1 @@
+"""Files with a structure in each row or entry, and other columns beside it."""
