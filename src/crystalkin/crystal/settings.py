@@ -74,14 +74,17 @@ class Settings(BaseModel):
 
     clash_distance: PositiveFloat = 0.5
     """Two atoms clash below this share of their covalent radii's sum. Uranyl and Ce-Ru bonds reach 0.65."""
+    shortest_bond: PositiveFloat = 0.9
+    """Å. Atoms other than hydrogen also clash below this. The bond in N2 is 1.10 Å."""
     most_packing: PositiveFloat = 1.25
     """The largest share of a cell that the atoms' cores may fill. Phases of the lower mantle stay below."""
     least_packing: PositiveFloat = 0.04
     """The least share of a cell that atoms may fill. Zeolites and open frameworks stay above."""
-    widest_gap: PositiveFloat = 9.0
-    """Å. The thickest empty layer in a bulk solid. It passes clays whose interlayer nobody located."""
+    vacuum_gaps: tuple[PositiveFloat, PositiveFloat] = (9.0, 15.0)
+    """Å. An empty layer is vacuum from the first thickness if it takes most of the cell, and from the second
+    in any case. Clays whose interlayer nobody located stay below."""
     lone_distance: PositiveFloat = 1.5
-    """An atom is alone with no neighbour within this multiple of the sum of their radii."""
+    """An atom is alone with no neighbour within this multiple of the sum of their covalent radii."""
 
 
 DEFAULT_SETTINGS = Settings()

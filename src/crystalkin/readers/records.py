@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.crystal.structure import Crystal
 from crystalkin.readers.columns import doi_in, name_in
+from crystalkin.readers.hydrogen import unmarked_hydrogen
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Record:
         except Exception as failure:
             cause = str(failure) if isinstance(failure, StructureError) else f"cannot be read: {failure!r}"
             entry = Entry(error=one_line(f"{self.place}: {cause}"))
-        return replace(
+        entry = replace(
             entry,
             name=name_in(self.properties) or entry.name,
             doi=doi_in(self.properties) or entry.doi,
@@ -89,6 +90,16 @@ class Record:
             source=self.source,
             place=self.place,
         )
+        return _with_unmarked_hydrogen(entry)
+
+
+def _with_unmarked_hydrogen(entry: Entry) -> Entry:
+    crystal = entry.crystal
+    evidence = crystal and unmarked_hydrogen(crystal, entry.name, entry.citation, entry.properties)
+    if not crystal or not evidence:
+        return entry
+    repair = one_line(f"taken to hold hydrogen that it does not list: {evidence}")
+    return replace(entry, crystal=replace(crystal, unlocated_hydrogen=True), repairs=(*entry.repairs, repair))
 
 
 class NoStructures(SourceError):
