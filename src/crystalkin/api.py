@@ -3,7 +3,7 @@
 A structure is a path, CIF text, a pymatgen `Structure` or ASE `Atoms`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,6 +98,7 @@ def open(
     settings: Settings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    progress: Callable[[str, int], None] | None = None,
 ) -> "KnowledgeBase":
     """The knowledge base in a file, or on a Neo4j server at a `bolt://` or `neo4j://` address.
 
@@ -105,4 +106,4 @@ def open(
     """
     from crystalkin.knowledge_base import KnowledgeBase
 
-    return KnowledgeBase(location, settings=settings, jobs=jobs, scheduler=scheduler)
+    return KnowledgeBase(location, settings=settings, jobs=jobs, scheduler=scheduler, progress=progress)

@@ -4,6 +4,7 @@ What only some calls need is imported in those calls, to keep a cold `match` qui
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crystalkin.crystal.errors import QueryError, SourceError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_rule
-from crystalkin.ingest.datasets import Target, ingest, remove
+from crystalkin.ingest.datasets import Target, ingest, is_ingested, remove
 from crystalkin.ingest.fingerprints import named_fingerprint, reference_target
-from crystalkin.ingest.writing import Progress
+from crystalkin.ingest.progress import Progress
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import entries, library, polymorphs
 from crystalkin.queries.label_rows import chemical_systems
@@ -25,7 +26,7 @@ from crystalkin.readers import ReadOptions, Scan, is_remote, named_kind, scan
 from crystalkin.schema import rows
 from crystalkin.schema.rows import Rows
 from crystalkin.store.location import open_store
-from crystalkin.store.protocol import read_datasets, stored_settings
+from crystalkin.store.protocol import Store, stored_settings
 
 if TYPE_CHECKING:
     import networkx
@@ -49,6 +50,9 @@ class KnowledgeBase:
     The default is `CRYSTALKIN_DB`, then the user's data folder. The first ingest creates the database, with
     `settings`. It can stay open while other processes write to it, and threads can share it.
     `progress` is called with a stage's name and the number of structures that have passed it.
+
+    A database of an earlier release is upgraded on its first use. The `progress` given here hears of that,
+    and of every call that has none of its own.
     """
 
     def __init__(
@@ -58,11 +62,15 @@ class KnowledgeBase:
         settings: Settings | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self.workers = Workers(jobs, scheduler)
-        self._store = open_store(location)
+        self._storage = open_store(location)
+        self._up_to_date = False
+        self._upgrading = threading.Lock()
+        self._progress = progress or _quiet
         self._settings = settings
-        self.location = self._store.location
+        self.location = self._storage.location
 
     def __enter__(self) -> Self:
         return self
@@ -75,12 +83,12 @@ class KnowledgeBase:
 
     def close(self) -> None:
         self.workers.close()
-        self._store.close()
+        self._storage.close()
 
     @property
     def settings(self) -> Settings:
         """Those that the database was made with, or will be."""
-        return stored_settings(self._store, self._settings) or self._settings or DEFAULT_SETTINGS
+        return stored_settings(self._storage, self._settings) or self._settings or DEFAULT_SETTINGS
 
     def ingest(
         self,
@@ -101,7 +109,8 @@ class KnowledgeBase:
 
     def remove(self, dataset: str, *, progress: Progress | None = None) -> int:
         """Undo a dataset. Gives the number of structures removed."""
-        return remove(self._store, self.workers, dataset, self.settings, progress or _quiet)
+        progress = progress or self._progress
+        return remove(self._upgraded(progress), self.workers, dataset, self.settings, progress)
 
     def datasets(self) -> Rows[rows.DatasetRow]:
         return self._store.read(entries.list_datasets) if self._store.header() else Rows()
@@ -235,10 +244,27 @@ class KnowledgeBase:
         from crystalkin.queries.copying import copy_graph
 
         with KnowledgeBase(location) as other:
-            return copy_graph(self._store, other._store, self.workers, progress or _quiet)
+            progress = progress or self._progress
+            return copy_graph(self._storage, other._storage, self.workers, progress)
+
+    @property
+    def _store(self) -> Store:
+        return self._upgraded(self._progress)
+
+    def _upgraded(self, progress: Progress) -> Store:
+        if not self._up_to_date and (header := self._storage.header()):
+            if header.outdated:
+                from crystalkin.ingest.upgrading import upgrade
+
+                stored_settings(self._storage, self._settings)
+                with self._upgrading:
+                    upgrade(self._storage, self.workers, progress)
+            self._up_to_date = True
+        return self._storage
 
     def _ingest(self, records: Scan, target: Target, progress: Progress | None) -> rows.IngestReport:
-        return ingest(self._store, self.workers, records, target, self.settings, progress or _quiet)
+        progress = progress or self._progress
+        return ingest(self._upgraded(progress), self.workers, records, target, self.settings, progress)
 
     def _matcher(
         self,
@@ -252,11 +278,13 @@ class KnowledgeBase:
         """`queries` is a source, or the name of a stored dataset."""
         check_rule(rule)
         names = _names(against)
+        progress = progress or self._progress
+        self._upgraded(progress)
         if reference is not None:
             if names:
                 raise QueryError("give either datasets to match against or a reference source, not both")
             names = [self._reference(reference, queries, progress, on_ingest)]
-        return Matcher(self._store, self.workers, self.settings, rule, names, progress or _quiet)
+        return Matcher(self._store, self.workers, self.settings, rule, names, progress)
 
     def _reference(
         self,
@@ -268,8 +296,7 @@ class KnowledgeBase:
         options = ReadOptions(systems=self._systems(queries) if is_remote(source) else None)
         records = _scan(source, options, reused=True)
         target = reference_target(source, records)
-        stored = self._store.read(read_datasets).get(target.name) if self._store.header() else None
-        if stored and target.fingerprint and stored["fingerprint"] == target.fingerprint:
+        if self._store.header() and self._store.read(partial(is_ingested, target=target)):
             return target.name
         report = self._ingest(records, target, progress)
         if on_ingest:

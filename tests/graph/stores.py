@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import ladybug
 import neo4j
 import pytest
 
@@ -52,6 +53,14 @@ def neo4j_server(home, **environment):
 def run_on_server(address, query):
     with neo4j.GraphDatabase.driver(address) as driver:
         return [record.data() for record in driver.execute_query(query).records]
+
+
+def run_anywhere(location, query):
+    """Behind crystalkin's back, on either store."""
+    if "://" in str(location):
+        return run_on_server(location, query)
+    with ladybug.Database(location, buffer_pool_size=64 << 20) as database:
+        return list(ladybug.Connection(database).execute(query).rows_as_dict())
 
 
 def contents(kb):

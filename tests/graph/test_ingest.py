@@ -187,9 +187,28 @@ def test_a_reference_in_memory_is_matched_alone(empty):
         empty.match([TETRAGONAL], reference=["data_cut\n_cell_length_a 3\n"])
 
 
-def test_a_system_that_cannot_be_linked_is_reported_and_its_entries_are_kept(tmp_path, open_kb, monkeypatch):
-    monkeypatch.setattr(writing, "LINK_SECONDS", 1e-4)
-    with open_kb(tmp_path / "test.db") as kb:
-        report = kb.ingest({"mixed": MIXED, "layered": LAYERED}, "refs", "experimental")
-        assert [line.split(":")[0] for line in report.unlinked] == ["Mg-Ni-O"]
-        assert [node.structures for node in kb.family("mixed").nodes] == [["mixed"]]
+@pytest.mark.parametrize("again", ["the same", "another"])
+def test_a_link_that_times_out_is_reported_and_the_next_ingest_makes_it(
+    empty, clean_graph, monkeypatch, again
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(writing, "LINK_SECONDS", 1e-5)
+        report = empty.ingest(MADE, "made", "experimental")
+    assert "Mg-Ni-O: stopped at the time limit of 1e-05 s" in report.unlinked
+    assert [(row.structures, row.complete) for row in empty.datasets()] == [(len(MADE), False)]
+    assert empty.structure("made", "mixed").row.formula == "Mg0.5Ni0.5O"
+    if again == "the same":
+        report = empty.ingest(MADE, "made")
+        assert (counts(report), report.unlinked) == ((0, 0, len(MADE), 0), [])
+    assert empty.ingest(PREDICTED, "predicted", "computed").unlinked == []
+    assert contents(empty) == clean_graph
+
+
+def test_a_reference_that_could_not_be_linked_is_linked_when_it_is_next_named(empty, monkeypatch):
+    reports = []
+    with monkeypatch.context() as patch:
+        patch.setattr(writing, "LINK_SECONDS", 1e-5)
+        empty.match([LAYERED], reference=[MIXED, TETRAGONAL], on_ingest=reports.append)
+    (row,) = empty.match([LAYERED], reference=[MIXED, TETRAGONAL], on_ingest=reports.append)
+    assert [len(report.unlinked) for report in reports] == [1, 0]
+    assert len(row.matches) == 2

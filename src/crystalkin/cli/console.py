@@ -33,23 +33,36 @@ def say(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
 class _Progress:
     """One line that a terminal rewrites in place, and that a log gets now and then."""
 
     def __init__(self) -> None:
         self._stage = ""
         self._started = self._written = 0.0
+        self._first = 0
         self._showing = False
 
     def __call__(self, stage: str, done: int) -> None:
         now = time.monotonic()
         if stage != self._stage:
+            if stage == "upgrading":
+                say("The database is of an earlier release. It is labelled and linked anew, this once.")
             self._stage, self._started, self._written = stage, now, self._written or now
+            self._first = done
         terminal = os.isatty(2)
         if now - self._written < (_TERMINAL_INTERVAL if terminal else _LOG_INTERVAL):
             return
         self._written, self._showing = now, terminal
-        line = f"{stage.capitalize()}: {done:,} done in {now - self._started:.0f} s"
+        spent, total = now - self._started, getattr(done, "total", None)
+        line = f"{stage.capitalize()}: {done:,}{f' of {total:,}' if total else ''} done in {_duration(spent)}"
+        if total and self._first < done < total:
+            line += f", about {_duration(spent * (total - done) / (done - self._first))} left"
         click.echo(_CLEAR_LINE + line if terminal else line, err=True, nl=not terminal)
 
     def of(self, stage: str, rows: Iterable[R]) -> Iterator[R]:
@@ -73,6 +86,7 @@ class Refusals:
         """Where the errors are in the rows too, only the first are listed here."""
         self.refused = 0
         self.total = 0
+        self.unlinked = 0
         self._strict = strict
         self._references_refused = 0
         self._in_rows = in_rows
@@ -104,7 +118,9 @@ class Refusals:
         sys.stdout.flush()
         if self.refused:
             say(f"{self.refused:,} of {count(self.total, 'structure')} refused.")
-        if (self._strict and self.refused + self._references_refused) or 0 < self.total <= self.refused:
+        if (
+            self._strict and self.refused + self._references_refused + self.unlinked
+        ) or 0 < self.total <= self.refused:
             raise click.exceptions.Exit(1)
 
 
@@ -117,5 +133,6 @@ def note_faults(report: "IngestReport", refusals: Refusals) -> None:
     for row in report.refused:
         refusals.note(row)
     for cause in report.unlinked:
-        say(f"Not linked: {cause}")
+        say(f"Not linked: {cause}. The next ingest tries again.")
+    refusals.unlinked += len(report.unlinked)
     note_passed_over(report.passed_over)

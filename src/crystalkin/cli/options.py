@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crystalkin.cli.console import progress
+
 if TYPE_CHECKING:
     from crystalkin.crystal.settings import Settings
     from crystalkin.knowledge_base import KnowledgeBase
@@ -153,4 +155,5 @@ def open_database(given: dict[str, Any]) -> "KnowledgeBase":
         settings=settings_of(given) if given.get("setting") else None,
         jobs=given.get("jobs"),
         scheduler=given.get("scheduler"),
+        progress=progress,
     )

@@ -12,16 +12,29 @@ from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal, open_journal
 from crystalkin.ingest.nodes import IndexEntry, Prepared, prepare, refuse, storable
-from crystalkin.ingest.writing import Edit, Progress, Writer
+from crystalkin.ingest.progress import Progress
+from crystalkin.ingest.writing import Edit, Writer
 from crystalkin.labels.label import Label
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.parallel.workers import Workers
 from crystalkin.readers import Record, Scan
-from crystalkin.schema.graph import Values
+from crystalkin.schema.graph import NODES, Values, structure_key
 from crystalkin.schema.rows import IngestReport, Kind, LabelRow
-from crystalkin.store.protocol import Reader, Store, lookup, no_such_dataset, read_datasets, stored_settings
+from crystalkin.store.protocol import (
+    Reader,
+    Store,
+    all_rows,
+    lookup,
+    no_such_dataset,
+    read_datasets,
+    stored_settings,
+    unlinked_datasets,
+)
 
 LONGEST_NAME = 1000
+
+UPGRADED = "upgraded-"
+"""Starts the digest of an entry that an earlier release read."""
 
 
 class Target(NamedTuple):
@@ -64,30 +77,38 @@ def ingest(
         edits = [Edit(stored.get(id), new) for id, new in accepted.items() if new != stored.get(id)]
         gone = stored.keys() - accepted.keys() if target.mirror else set()
         edits += [Edit(stored[id], None) for id in gone]
-        meanwhile = (before or {"complete": False, "site_sharing": None}) | {
+        alike = store.read(partial(_count_read_alike, journal=journal, dataset=target.name, edits=edits))
+        was_whole = before is not None and bool(before["complete"] or before["updating"])
+        meanwhile = NODES["Dataset"].row(before or {}) | {
             "name": target.name,
             "kind": kind,
+            "complete": False,
+            "updating": was_whole,
             "fingerprint": None,
         }
-        final = meanwhile | {"complete": True, "fingerprint": target.fingerprint}
-        if edits or not meanwhile["complete"]:
-            labels = {filing.label for id, filing in (stored | accepted).items() if id not in gone}
-            final["site_sharing"] = SiteSharing.count(map(Label.parse, sorted(labels))).to_json()
-        writer = Writer(store, workers, journal, progress)
-        if edits or (accepted and final != before):
-            writer.write(edits, meanwhile, final if accepted else None)
+        final = meanwhile | {"complete": True, "updating": False, "fingerprint": target.fingerprint}
+        if edits or not (before and before["complete"]):
+            final["site_sharing"] = count_site_sharing(
+                filing for id, filing in (stored | accepted).items() if id not in gone
+            )
+        unlinked = store.read(lambda reader: reader.unlinked)
+        if edits or (accepted and (unlinked or final != before)):
+            with store.writing() as graph:
+                writer = Writer(graph, workers, journal, progress, len(edits))
+                writer.write(edits, meanwhile, final if accepted else None)
+            unlinked = writer.unlinked
 
     changed = [edit for edit in edits if edit.new]
     return IngestReport(
         dataset=target.name,
         kind=kind,
         added=sum(edit.old is None for edit in changed),
-        replaced=sum(edit.old is not None for edit in changed),
-        unchanged=len(accepted) - len(changed) + intake.repeats,
+        replaced=sum(edit.old is not None for edit in changed) - alike,
+        unchanged=len(accepted) - len(changed) + alike + intake.repeats,
         removed=len(gone),
         passed_over=records.passed_over,
         refused=[row for _, row in sorted(intake.refused.items())],
-        unlinked=[f"{system}: {cause}" for system, cause in sorted(writer.unlinked.items())],
+        unlinked=[f"{system}: {cause}" for system, cause in sorted(unlinked.items())],
     )
 
 
@@ -98,10 +119,37 @@ def remove(store: Store, workers: Workers, name: str, settings: Settings, progre
         before, stored = store.read(partial(_read_dataset, name=name))
         if before:
             edits = [Edit(filing, None) for filing in stored.values()]
-            meanwhile = before | {"complete": False, "fingerprint": None}
-            Writer(store, workers, journal, progress).write(edits, meanwhile, None)
+            meanwhile = before | {"complete": False, "updating": False, "fingerprint": None}
+            with store.writing() as graph:
+                Writer(graph, workers, journal, progress, len(edits)).write(edits, meanwhile, None)
             return len(edits)
     raise no_such_dataset(name, store.read(read_datasets))
+
+
+def is_ingested(reader: Reader, target: Target) -> bool:
+    """Whether an ingest would have nothing to do, as far as can be told without reading the source."""
+    stored = reader.datasets.get(target.name)
+    unchanged = stored and target.fingerprint and stored["fingerprint"] == target.fingerprint
+    return bool(unchanged) and target.name not in unlinked_datasets(reader)
+
+
+def count_site_sharing(filings: Iterable[IndexEntry]) -> str:
+    return SiteSharing.count(map(Label.parse, sorted({filing.label for filing in filings}))).to_json()
+
+
+def _count_read_alike(reader: Reader, journal: Journal, dataset: str, edits: Iterable[Edit]) -> int:
+    """Of the entries that an earlier release read, those that still have the same atoms and columns."""
+    digests = {
+        structure_key(dataset, old.id): new.digest
+        for old, new in edits
+        if old and new and old.digest.startswith(UPGRADED)
+    }
+    alike = 0
+    for key, digest in digests.items():
+        (new,) = journal.tables(digest)["Structure"]
+        for row in all_rows(reader, "structure_node", [key]):
+            alike += all(row["node"][name] == new[name] for name in ("crystal", "properties"))
+    return alike
 
 
 def _read_dataset(reader: Reader, name: str) -> tuple[Values | None, dict[str, IndexEntry]]:

@@ -15,6 +15,7 @@ from crystalkin import __version__
 from crystalkin.crystal.errors import DatabaseError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.nodes import IndexEntry, Prepared, Tables
+from crystalkin.schema.graph import METHOD
 from crystalkin.store import protocol
 from crystalkin.store.protocol import Store
 
@@ -52,7 +53,7 @@ class Journal:
 def open_journal(store: Store, dataset: str, settings: Settings) -> Iterator[Journal]:
     """Holding the journal also keeps other processes on this machine from writing to the dataset."""
     path = store.scratch_path(f"ingest-{hashlib.sha256(dataset.encode()).hexdigest()[:12]}")
-    made_by = f"{__version__} {settings.model_dump_json()}"
+    made_by = f"{__version__} {METHOD} {settings.model_dump_json()}"
     with _errors(store.location):
         while True:
             with closing(sqlite3.connect(path, timeout=protocol.BUSY_SECONDS)) as connection:

@@ -5,7 +5,7 @@ Work is ordered by system, so that a crowded one is linked once and not once a b
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
@@ -14,13 +14,13 @@ from typing import NamedTuple
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal
 from crystalkin.ingest.nodes import IndexEntry, Members, Tables, leave_unlinked, link
+from crystalkin.ingest.progress import Done, Progress
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Change, Values, structure_key
 from crystalkin.store.protocol import (
     Conflict,
     Header,
     Reader,
-    Store,
     Writing,
     all_rows,
     busy,
@@ -35,9 +35,6 @@ LINK_SECONDS = 4 * 3600.0
 """For one chemical system."""
 
 _ATTEMPTS = 20
-
-Progress = Callable[[str, int], None]
-"""Called with the stage, and how many structures have passed it."""
 
 
 class Edit(NamedTuple):
@@ -56,8 +53,12 @@ class Edit(NamedTuple):
 
 
 class Writer:
-    def __init__(self, store: Store, workers: Workers, journal: Journal, progress: Progress) -> None:
-        self._store = store
+    def __init__(
+        self, graph: Writing, workers: Workers, journal: Journal, progress: Progress, total: int
+    ) -> None:
+        """`total` is the number of edits that are to be written."""
+        self._graph = graph
+        self._total = total
         self._workers = workers
         self._journal = journal
         self._progress = progress
@@ -66,22 +67,23 @@ class Writer:
         """The cause, for each system that could not be linked."""
 
     def write(self, edits: Sequence[Edit], meanwhile: Values, final: Values | None) -> None:
-        """The dataset's node is `meanwhile` until the last commit, and then `final`, or gone."""
-        with self._store.writing() as graph:
-            batches = graph.read(partial(_batches, edits=edits))
-            for batch in batches:
-                for _ in range(_ATTEMPTS):
-                    with suppress(Conflict):
-                        self._commit(
-                            graph, batch, meanwhile["name"], final if batch is batches[-1] else meanwhile
-                        )
-                        break
-                else:
-                    raise busy(graph.location)
-                self._done += len(batch)
-                self._progress("linking", self._done)
+        """The dataset's node is `meanwhile` until the last commit, and then `final`, or gone.
 
-    def _commit(self, graph: Writing, batch: Sequence[Edit], name: str, dataset: Values | None) -> None:
+        The last commit also links the systems that an earlier ingest could not.
+        """
+        batches = self._graph.read(partial(_batches, edits=edits))
+        for batch in batches:
+            last = batch is batches[-1]
+            for _ in range(_ATTEMPTS):
+                with suppress(Conflict):
+                    self._commit(batch, meanwhile["name"], final if last else meanwhile, last)
+                    break
+            else:
+                raise busy(self._graph.location)
+            self._done += len(batch)
+            self._progress("linking", Done(self._done, self._total))
+
+    def _commit(self, batch: Sequence[Edit], name: str, dataset: Values | None, last: bool) -> None:
         def start(reader: Reader) -> tuple[Header, Change, list[Members]]:
             change = Change()
             change.deleted["Structure"] = {structure_key(name, edit.old.id) for edit in batch if edit.old}
@@ -91,23 +93,30 @@ class Writer:
             _plan_dataset(reader, change, name, dataset)
             _plan_labels(reader, change, {edit.old.label for edit in batch if edit.old})
             touched = set().union(*(edit.systems for edit in batch))
+            if last:
+                touched |= reader.unlinked.keys() - self.unlinked.keys()
             return reader.header, change, _plan_systems(reader, change, touched)
 
-        header, change, systems = graph.read(start)
+        header, change, systems = self._graph.read(start)
         for tables in self._link(systems, header.settings, len(batch)):
             change.add(tables)
-        graph.commit(change, header.revision)
+        self._graph.commit(change, header.revision)
 
     def _link(self, systems: list[Members], settings: Settings, count: int) -> Iterator[Tables]:
         def give_up(members: Members, cause: str) -> Tables:
             self.unlinked[members.system] = cause
-            return leave_unlinked(members, settings)
+            tables = leave_unlinked(members, settings)
+            tables["ChemicalSystem"][0]["unlinked"] = cause
+            return tables
+
+        for members in systems:
+            self.unlinked.pop(members.system, None)
 
         linked = self._workers.map(
             partial(link, settings=settings), systems, give_up, seconds=LINK_SECONDS, chunk=16
         )
         for done, tables in enumerate(linked):
-            self._progress("linking", self._done + count * done // len(systems))
+            self._progress("linking", Done(self._done + count * done // len(systems), self._total))
             yield tables
 
 

@@ -12,7 +12,7 @@ from crystalkin.queries.family import read_layer, tree
 from crystalkin.queries.formulas import parse_elements, parse_formula
 from crystalkin.schema.graph import structure_key, unpack
 from crystalkin.schema.rows import DatasetRow, DescentRow, FamilyNode, Rows, StructureRow
-from crystalkin.store.protocol import Reader, all_rows, lookup, read_datasets
+from crystalkin.store.protocol import Reader, all_rows, lookup, read_datasets, unlinked_datasets
 
 
 class StoredStructure(NamedTuple):
@@ -32,7 +32,13 @@ class StoredPhase(NamedTuple):
 def list_datasets(reader: Reader) -> Rows[DatasetRow]:
     datasets = read_datasets(reader)
     sizes = reader.each(lookup("dataset_size"), datasets)
-    return Rows(DatasetRow(**row, **sizes[name][0]) for name, row in datasets.items())
+    unlinked = unlinked_datasets(reader)
+    return Rows(
+        DatasetRow(
+            name=name, kind=row["kind"], complete=row["complete"] and name not in unlinked, **sizes[name][0]
+        )
+        for name, row in datasets.items()
+    )
 
 
 def dataset_systems(reader: Reader, dataset: str) -> frozenset[str]:

@@ -3,12 +3,19 @@
 import base64
 import zlib
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-FORMAT = 1
+FORMAT = 2
 """Goes up when a release stores something that an older one would misread."""
+
+METHOD = 2
+"""Goes up when a release reads, labels or links differently, or changes a setting's default.
+
+A database of an earlier format or method is upgraded on its first use.
+"""
 
 Values = dict[str, Any]
 """The properties of one node or edge. An edge also has `from_key` and `to_key`."""
@@ -32,6 +39,10 @@ class Table:
     def columns(self) -> dict[str, type]:
         return {"from_key": str, "to_key": str, **self.properties} if self.ends else self.properties
 
+    def row(self, stored: Mapping[str, Any]) -> Values:
+        """This table's properties of a whole node from either engine, with None for those that it lacks."""
+        return {name: stored.get(name) for name in self.properties}
+
 
 _LABEL = {"sword": str, "space_group": int, "chemical_system": str, "ordered": bool}
 _STRUCTURE = {
@@ -41,7 +52,10 @@ _STRUCTURE = {
     "formula": str,
     **_LABEL,
     "source": str,
+    "name": str,
     "citation": str,
+    "doi": str,
+    "repairs": str,
     "properties": str,
     "fractions": str,
     "digest": str,
@@ -63,9 +77,16 @@ _DESCENT = {
 NODES = {
     name: Table(name, properties)
     for name, properties in {
-        "Header": {"name": str, "format": int, "settings": str},
-        "Dataset": {"name": str, "kind": str, "complete": bool, "fingerprint": str, "site_sharing": str},
-        "ChemicalSystem": {"name": str, "size": int},
+        "Header": {"name": str, "format": int, "method": int, "settings": str, "defaults": str},
+        "Dataset": {
+            "name": str,
+            "kind": str,
+            "complete": bool,
+            "updating": bool,
+            "fingerprint": str,
+            "site_sharing": str,
+        },
+        "ChemicalSystem": {"name": str, "size": int, "unlinked": str},
         "Label": _LABEL,
         "Structure": _STRUCTURE,
         "Phase": {"key": str, **_LABEL, "inferred": bool, "crystal": str},

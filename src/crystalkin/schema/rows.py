@@ -226,7 +226,7 @@ class DatasetRow(Row):
     kind: Kind
     structures: int
     complete: bool
-    """False until its first ingest has finished. Nothing is matched against it until then."""
+    """False while an ingest or removal is unfinished, or one of its chemical systems is not linked."""
 
 
 class IngestReport(Row):
@@ -241,7 +241,7 @@ class IngestReport(Row):
     """Files that are not structures."""
     refused: list[LabelRow] = []
     unlinked: list[str] = []
-    """Each chemical system that could not be linked, with the cause. Its entries stand alone."""
+    """Each chemical system that could not be linked, with the cause. The next ingest tries again."""
 
 
 class StructureRow(Row):

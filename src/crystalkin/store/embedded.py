@@ -7,6 +7,7 @@ is done. A reader never waits, and keeps the file that it opened until it sees a
 
 import fcntl
 import os
+import shlex
 import shutil
 import threading
 import time
@@ -35,12 +36,13 @@ class EmbeddedStore:
     def __init__(self, path: Path) -> None:
         self.location = str(path)
         self._path = path.expanduser().resolve()
+        self.path: Path | None = self._path
         self._threads = threading.RLock()
         self._reader: Session | None = None
         self._opened: tuple[int, ...] = ()
 
     def header(self) -> Header | None:
-        return self.read(lambda reader: reader.header) if self._exists() else None
+        return self.read(lambda reader: reader.header, outdated=True) if self._exists() else None
 
     def create(self, settings: Settings) -> None:
         if self._exists():
@@ -52,21 +54,42 @@ class EmbeddedStore:
                     with self._replacement() as path, Session(path, writable=True) as session:
                         session.create_tables(settings)
 
-    def read(self, work: Callable[[Reader], T]) -> T:
+    def read(self, work: Callable[[Reader], T], *, outdated: bool = False) -> T:
         with self._threads, self._errors("read"):
-            return work(self._current_reader())
+            reader = self._current_reader()
+            if not outdated:
+                protocol.check_current(reader.header, self.location)
+            return work(reader)
 
     def ask(
         self, query: str, parameters: Mapping[str, Any], seconds: float, max_rows: int | None
     ) -> list[Values]:
         with self._threads, self._errors("read"):
-            return self._current_reader().ask(query, parameters, seconds, max_rows)
+            reader = self._current_reader()
+            protocol.check_current(reader.header, self.location)
+            return reader.ask(query, parameters, seconds, max_rows)
 
     @contextmanager
     def writing(self) -> Iterator["_Draft"]:
         with self._errors("write to"), self._locked(), self._replacement() as path:
             self.close()  # two open files would reserve the address space twice
             shutil.copyfile(self._path, path)
+            yield _Draft(path, self.location)
+
+    @contextmanager
+    def rebuilding(self) -> Iterator["_Draft"]:
+        if not (os.access(self._path, os.W_OK) and os.access(self._path.parent, os.W_OK)):
+            copy = shlex.quote(f"{self._path.stem}-upgraded.db")
+            raise DatabaseError(
+                f"{self.location} is of an earlier release, and you cannot write there to upgrade it; run "
+                f"`crystalkin copy {copy} --db {shlex.quote(str(self._path))}` and then use --db {copy}"
+            )
+        with self._errors("upgrade"), self._locked(), self._replacement() as path:
+            header = self.header()
+            if header is None or not header.outdated:
+                raise protocol.Upgraded(f"{self.location} is up to date")
+            with Session(path, writable=True) as session:
+                session.create_tables(header.settings)
             yield _Draft(path, self.location)
 
     def scratch_path(self, name: str) -> Path:

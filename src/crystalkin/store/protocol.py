@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from crystalkin.crystal.errors import DatabaseError, QueryError
-from crystalkin.crystal.settings import Settings
-from crystalkin.schema.graph import FORMAT, GEOMETRY, Change, Values
+from crystalkin.crystal.settings import DEFAULT_SETTINGS, Settings
+from crystalkin.schema.graph import FORMAT, GEOMETRY, METHOD, NODES, Change, Values
+from crystalkin.schema.migrations import upgraded_settings
 
 T = TypeVar("T")
 
@@ -23,11 +24,17 @@ class Conflict(DatabaseError):
     """Another process committed after the revision that a change was made from."""
 
 
+class Upgraded(DatabaseError):
+    """Another process has finished the upgrade that this one set out on."""
+
+
 @dataclass(frozen=True)
 class Header:
     settings: Settings
     revision: int
     """The number of commits so far."""
+    outdated: bool = False
+    """An earlier release made the database. `settings` are those that it has once it is upgraded."""
 
 
 class Reader(Protocol):
@@ -39,6 +46,18 @@ class Reader(Protocol):
 
     def each(self, query: str, keys: Iterable[str]) -> dict[str, list[Values]]:
         """The rows of a query that starts from the node with key `$key`, for each of many keys."""
+
+    @cached_property
+    def datasets(self) -> dict[str, Values]:
+        """By name. Nearly every read starts with these, so they are read once."""
+        return {
+            row["node"]["name"]: NODES["Dataset"].row(row["node"]) for row in self.rows(lookup("datasets"))
+        }
+
+    @cached_property
+    def unlinked(self) -> dict[str, str]:
+        """The cause, for each chemical system whose linking failed. Its phases say nothing of relations."""
+        return {row["name"]: row["cause"] for row in self.rows(lookup("unlinked_systems"))}
 
 
 class Writing(Protocol):
@@ -55,6 +74,8 @@ class Writing(Protocol):
 class Store(Protocol):
     location: str
     """Safe to print."""
+    path: Path | None
+    """The file, if the graph is in one."""
 
     def header(self) -> Header | None:
         """None until the database has been created."""
@@ -62,11 +83,20 @@ class Store(Protocol):
     def create(self, settings: Settings) -> None:
         """Make an empty database, unless there is one."""
 
-    def read(self, work: Callable[[Reader], T]) -> T:
-        """Run `work` on one revision. It may be run again if a writer overtakes it."""
+    def read(self, work: Callable[[Reader], T], *, outdated: bool = False) -> T:
+        """Run `work` on one revision. It may be run again if a writer overtakes it.
+
+        An outdated database is refused, unless `outdated` says that `work` can read it.
+        """
 
     def writing(self) -> AbstractContextManager[Writing]:
         """Others see the block's commits one by one on a server, and all at its end in a file."""
+
+    def rebuilding(self) -> AbstractContextManager[Writing]:
+        """An outdated graph in this release's format, with no label or phase, to write its structures into.
+
+        The database is up to date when the block ends well. Until then `read` finds every structure.
+        """
 
     def ask(
         self, query: str, parameters: Mapping[str, Any], seconds: float, max_rows: int | None
@@ -100,7 +130,25 @@ def all_rows(reader: Reader, name: str, keys: Iterable[str]) -> list[Values]:
 
 
 def read_datasets(reader: Reader) -> dict[str, Values]:
-    return {row["name"]: row for row in reader.rows(lookup("datasets"))}
+    return reader.datasets
+
+
+def unlinked_datasets(reader: Reader) -> set[str]:
+    """Those with a structure in a chemical system whose linking failed."""
+    return {
+        row["dataset"]
+        for name in ("system_entries", "system_hosts")
+        for row in all_rows(reader, name, reader.unlinked)
+    }
+
+
+def check_linked(reader: Reader, systems: Iterable[str]) -> None:
+    """Refuse an answer that would rest on links that were never made."""
+    for system in sorted(reader.unlinked.keys() & systems):
+        raise QueryError(
+            f"the references in {system} are not linked ({reader.unlinked[system]}); "
+            "run their ingest again to link them"
+        )
 
 
 def no_such_dataset(name: str, datasets: Iterable[str]) -> QueryError:
@@ -108,21 +156,38 @@ def no_such_dataset(name: str, datasets: Iterable[str]) -> QueryError:
 
 
 def header_values(settings: Settings) -> Values:
-    return {"name": HEADER_NAME, "format": FORMAT, "settings": settings.model_dump_json()}
+    return {
+        "name": HEADER_NAME,
+        "format": FORMAT,
+        "method": METHOD,
+        "settings": settings.model_dump_json(),
+        "defaults": DEFAULT_SETTINGS.model_dump_json(),
+    }
 
 
-def parse_header(values: Values, location: str) -> Header:
-    if values["format"] > FORMAT:
-        raise DatabaseError(
-            f"{location} has format {values['format']}, which is newer than this release's {FORMAT}; "
-            "upgrade crystalkin"
-        )
+def parse_header(values: Mapping[str, Any], location: str) -> Header:
+    versions = {"format": (values["format"], FORMAT), "method": (values.get("method", 1), METHOD)}
+    for name, (stored, own) in versions.items():
+        if stored > own:
+            raise DatabaseError(
+                f"{location} has {name} {stored}, which is newer than this release's {own}; "
+                "upgrade crystalkin"
+            )
+    outdated = any(stored < own for stored, own in versions.values())
     try:
-        return Header(Settings.model_validate_json(values["settings"]), values.get("revision") or 0)
+        settings = (
+            upgraded_settings(dict(values)) if outdated else Settings.model_validate_json(values["settings"])
+        )
     except ValueError:
         raise DatabaseError(
             f"{location} has settings that this release does not know; upgrade crystalkin"
         ) from None
+    return Header(settings, values.get("revision") or 0, outdated)
+
+
+def check_current(header: Header, location: str) -> None:
+    if header.outdated:
+        raise DatabaseError(f"{location} is being upgraded, or is of an earlier release; open it again")
 
 
 def missing(location: str) -> DatabaseError:

@@ -9,7 +9,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -21,23 +21,21 @@ from platformdirs import user_cache_path
 
 from crystalkin.crystal.errors import DatabaseError, QueryError
 from crystalkin.crystal.settings import Settings
-from crystalkin.schema.graph import NODES, TABLES, Change, Table, Values
+from crystalkin.schema.graph import METHOD, NODES, Change, Values
 from crystalkin.store import protocol
-from crystalkin.store.protocol import Conflict, Header, Reader, one_line
+from crystalkin.store.protocol import Conflict, Header, Reader, Upgraded, one_line
+from crystalkin.store.server_statements import INDEXED, LOCK, own_nodes, schema_statements, statements
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 _ROWS_PER_STATEMENT = 2000
-_INDEXES = {
-    "Structure": ("id", "dataset", "formula", "chemical_system"),
-    "Label": ("chemical_system",),
-    "Phase": ("sword", "chemical_system"),
-}
-_LOCK = "MATCH (h:Header) SET h.locked = true REMOVE h.locked"
+_CLEARED_TOGETHER = 10_000
 
 
 class ServerStore:
+    path: Path | None = None
+
     def __init__(self, address: str) -> None:
         scheme, _, rest = address.partition("://")
         self.location = f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
@@ -74,18 +72,24 @@ class ServerStore:
     def create(self, settings: Settings) -> None:
         with self._session() as session:
             if self._settled_header(session) is None:
+                self._refuse_shared_labels(session)
                 self._index(session)
-                session.run(
-                    "MERGE (h:Header {name: $values.name}) ON CREATE SET h = $values, h.revision = 0",
-                    values=protocol.header_values(settings),
-                ).consume()
+                with session.begin_transaction() as transaction:
+                    # Of two processes that create the database at once, the second waits at this node.
+                    transaction.run("MERGE (:CrystalkinLock {name: 'create'})").consume()
+                    if not transaction.run(protocol.lookup("header")).data():
+                        values = protocol.header_values(settings) | {"revision": 0}
+                        transaction.run("CREATE (h:Header) SET h = $values", values=values).consume()
+                    transaction.run("MATCH (n:CrystalkinLock) DELETE n").consume()
 
-    def read(self, work: Callable[[Reader], T]) -> T:
+    def read(self, work: Callable[[Reader], T], *, outdated: bool = False) -> T:
         with self._session() as session:
             header = self._settled_header(session)
             for _ in range(10):
                 if header is None:
                     raise protocol.missing(self.location)
+                if not outdated:
+                    protocol.check_current(header, self.location)
                 before = header
                 try:
                     result = work(_Reader(session, header))
@@ -118,16 +122,24 @@ class ServerStore:
     def writing(self) -> AbstractContextManager[Self]:
         return nullcontext(self)
 
+    @contextmanager
+    def rebuilding(self) -> Iterator["_Rebuilding"]:
+        """In place. Any number of processes may do this at once, and each may be killed at any time."""
+        graph = _Rebuilding(self)
+        graph.clear()
+        yield graph
+        graph.finish()
+
     def commit(self, change: Change, revision: int) -> None:
         with self._session() as session:
             self._index(session)  # Neo4j's importer makes none
             with session.begin_transaction() as transaction:
                 found = transaction.run(
-                    f"{_LOCK} SET h.revision = coalesce(h.revision, 0) + 1 RETURN h.revision - 1"
+                    f"{LOCK} SET h.revision = coalesce(h.revision, 0) + 1 RETURN h.revision - 1"
                 ).value()
                 if found != [revision]:
                     raise Conflict(f"another process has changed {self.location}")
-                for statement, rows in _statements(change):
+                for statement, rows in statements(change):
                     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
                         transaction.run(statement, rows=rows[start : start + _ROWS_PER_STATEMENT]).consume()
 
@@ -143,22 +155,29 @@ class ServerStore:
         started = time.monotonic()
         try:
             with session.begin_transaction(timeout=protocol.BUSY_SECONDS) as transaction:
-                transaction.run(_LOCK).consume()
+                transaction.run(LOCK).consume()
                 found = transaction.run(protocol.lookup("header")).data()
                 transaction.rollback()
         except exceptions.Neo4jError:
             if time.monotonic() - started < protocol.BUSY_SECONDS:
                 raise
             raise protocol.busy(self.location) from None
-        return protocol.parse_header(found[0], self.location) if found else None
+        return protocol.parse_header(found[0]["node"], self.location) if found else None
+
+    def _refuse_shared_labels(self, session: neo4j.Session) -> None:
+        """Our constraints and indexes would apply to other people's nodes too."""
+        shared = [name for name in INDEXED if session.run(f"MATCH (n:{name}) RETURN 1 LIMIT 1").value()]
+        if shared and self._settled_header(session) is None:
+            raise DatabaseError(
+                f"{self.location} holds other people's nodes with labels that crystalkin needs "
+                f"({', '.join(shared)}); nothing was changed; use another Neo4j database, or a file"
+            )
 
     def _index(self, session: neo4j.Session) -> None:
         if self._indexed:
             return
-        for name, table in NODES.items():
-            session.run(f"CREATE CONSTRAINT IF NOT EXISTS FOR (n:{name}) REQUIRE n.{table.key} IS UNIQUE")
-            for column in _INDEXES.get(name, ()):
-                session.run(f"CREATE INDEX IF NOT EXISTS FOR (n:{name}) ON (n.{column})")
+        for statement in schema_statements():
+            session.run(statement)
         session.run("CALL db.awaitIndexes()").consume()
         self._indexed = True
 
@@ -181,7 +200,52 @@ class ServerStore:
             ) from error
 
 
-class _Reader:
+class _Rebuilding:
+    """The graph while it is upgraded. Its header has this release's format, and no method yet."""
+
+    def __init__(self, store: ServerStore) -> None:
+        self._store = store
+        self.location = store.location
+
+    def read(self, work: Callable[[Reader], T]) -> T:
+        def checked(reader: Reader) -> T:
+            if not reader.header.outdated:
+                raise Upgraded(f"{self.location} is up to date")
+            return work(reader)
+
+        return self._store.read(checked, outdated=True)
+
+    def commit(self, change: Change, revision: int) -> None:
+        self._store.commit(change, revision)
+
+    def clear(self) -> None:
+        """Delete all that was worked out from the structures, unless an earlier attempt has done so."""
+
+        def next_step(reader: Reader) -> tuple[Change, int] | None:
+            if reader.rows(protocol.lookup("header"))[0]["node"].get("cleared_for") == METHOD:
+                return None
+            change = Change()
+            for name in NODES.keys() - {"Header", "Dataset", "Structure"}:
+                query = f"MATCH {own_nodes(name)} RETURN n.{NODES[name].key} AS key LIMIT {_CLEARED_TOGETHER}"
+                change.deleted[name] = {row["key"] for row in reader.rows(query)}
+            state = {"method": 0, "cleared_for": None if any(change.deleted.values()) else METHOD}
+            change.updated["Header"] = [protocol.header_values(reader.header.settings) | state]
+            return change, reader.header.revision
+
+        while step := self.read(next_step):
+            with suppress(Conflict):
+                self.commit(*step)
+
+    def finish(self) -> None:
+        while True:
+            header = self.read(lambda reader: reader.header)
+            change = Change()
+            change.updated["Header"] = [protocol.header_values(header.settings) | {"cleared_for": None}]
+            with suppress(Conflict):
+                return self.commit(change, header.revision)
+
+
+class _Reader(Reader):
     def __init__(self, session: neo4j.Session, header: Header) -> None:
         self._session = session
         self.header = header
@@ -197,27 +261,6 @@ class _Reader:
             for row in self.rows(batched, keys=list(found)):
                 found[row.pop("_key")].append(row)
         return found
-
-
-def _statements(change: Change) -> Iterator[tuple[str, list[Any]]]:
-    for name, keys in change.deleted.items():
-        yield f"UNWIND $rows AS key MATCH {_node('n', NODES[name], 'key')} DETACH DELETE n", sorted(keys)
-    for name, rows in change.updated.items():
-        node = _node("n", NODES[name], f"row.{NODES[name].key}")
-        yield f"UNWIND $rows AS row MATCH {node} SET n = row", rows
-    for name, table in TABLES.items():
-        if table.ends:
-            start = _node("a", NODES[table.ends[0]], "row.from_key")
-            end = _node("b", NODES[table.ends[1]], "row.to_key")
-            values = ", ".join(f"{each}: row.{each}" for each in table.properties)
-            creation = f"MATCH {start} MATCH {end} CREATE (a)-[:{name} {{{values}}}]->(b)"
-        else:
-            creation = f"CREATE (n:{name}) SET n = row"
-        yield f"UNWIND $rows AS row {creation}", change.added[name]
-
-
-def _node(variable: str, table: Table, key: str) -> str:
-    return f"({variable}:{table.name} {{{table.key}: {key}}})"
 
 
 def _plain(value: Any) -> Any:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from decimal import Decimal
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from crystalkin.crystal.settings import Settings
 from crystalkin.schema.graph import NODES, TABLES, Change, Table, Values
 from crystalkin.store.protocol import (
     Header,
+    Reader,
     header_values,
     lookup,
     one_line,
@@ -31,8 +31,8 @@ POOL_BYTES = 512 << 20
 _TYPES = {str: "STRING", int: "INT64", float: "DOUBLE", bool: "BOOLEAN"}
 
 
-class Session:
-    """The open file."""
+class Session(Reader):
+    """The open file. While it is open for reading, it never changes."""
 
     header: Header
 
@@ -58,7 +58,7 @@ class Session:
                 found = session.rows(lookup("header"))
             if not found:
                 raise foreign(location)
-            session.header = parse_header(found[0], location)
+            session.header = parse_header(found[0]["node"], location)
             cleanup.pop_all()
         return session
 
@@ -73,14 +73,7 @@ class Session:
         self.database.close()
 
     def rows(self, query: str, **parameters: Any) -> list[Values]:
-        if query == lookup("datasets"):
-            return self._datasets
         return list(_run(self._connection, query, parameters))
-
-    @cached_property
-    def _datasets(self) -> list[Values]:
-        """Nearly every read starts with these, and a file that is open for reading never changes."""
-        return list(_run(self._connection, lookup("datasets"), {}))
 
     def each(self, query: str, keys: Iterable[str]) -> dict[str, list[Values]]:
         """One key at a time: a traversal that starts from `UNWIND` is planned as a scan of every table."""
@@ -114,10 +107,8 @@ class Session:
             else:
                 self.rows(f"CREATE NODE TABLE {table.name}({', '.join(columns)}, PRIMARY KEY({table.key}))")
         self.rows("ALTER TABLE Header ADD revision INT64")
-        self.rows(
-            "CREATE (:Header {name: $name, format: $format, settings: $settings, revision: 0})",
-            **header_values(settings),
-        )
+        header = header_values(settings) | {"revision": 0}
+        self.rows(f"CREATE (:Header {{{', '.join(f'`{name}`: ${name}' for name in header)}}})", **header)
         self.rows("CHECKPOINT")
 
     def apply(self, change: Change) -> None:
@@ -130,7 +121,7 @@ class Session:
             key, *others = NODES[name].properties
             assignments = ", ".join(f"n.{each} = ${each}" for each in others)
             for row in rows:
-                self.rows(f"MATCH (n:{name} {{{key}: ${key}}}) SET {assignments}", **row)
+                self.rows(f"MATCH (n:{name} {{{key}: ${key}}}) SET {assignments}", **NODES[name].row(row))
         for name, table in TABLES.items():
             if rows := change.added[name]:
                 self._copy(table, rows)

@@ -1,4 +1,5 @@
+// Whole nodes, as their properties depend on the format. A server may hold other people's datasets.
 MATCH (d:Dataset)
-RETURN d.name AS name, d.kind AS kind, d.complete AS complete, d.fingerprint AS fingerprint,
-       d.site_sharing AS site_sharing
-ORDER BY name
+WHERE d.complete IS NOT NULL AND d.kind IN ['experimental', 'computed', 'generated', 'unspecified']
+RETURN d AS node
+ORDER BY d.name

@@ -1,3 +1,4 @@
-// The format, the settings, and the number of commits so far.
-MATCH (h:Header)
-RETURN h.format AS format, h.settings AS settings, h.revision AS revision
+// The whole node, as its properties depend on the format. A server may hold other people's headers.
+MATCH (h:Header {name: 'crystalkin'})
+WHERE h.settings IS NOT NULL
+RETURN h AS node
