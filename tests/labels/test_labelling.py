@@ -10,7 +10,7 @@ from crystalkin.crystal.elements import SYMBOLS
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
-from crystalkin.labels import masks
+from crystalkin.labels import masked_symmetry
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.symmetry import own_symmetry
 from crystalkin.readers import read_one
@@ -55,7 +55,7 @@ def test_a_disordered_structure_has_one_mask():
 
 def test_a_renormalised_parent_serves_the_paper_rule_alone():
     found = parents(crystals.rock_salt({"Fe": 0.92}))
-    assert list(found) == ["a_b_225_Fe_O"]
+    assert [label for label, parent in found.items() if parent.paper] == ["a_b_225_Fe_O"]
     assert found["a_b_225_Fe_O"].paper and not found["a_b_225_Fe_O"].ancestor
 
 
@@ -72,7 +72,7 @@ def test_ordered_vacancies_are_filled():
     "crystal", [crystals.rock_salt(), crystals.spinel(), crystals.perovskite(), alloy(2, [1, 1, 2])]
 )
 def test_full_structures_have_no_vacancies(crystal):
-    assert label_crystal(crystal).voids is None
+    assert not any(parent.method == "vacancy" for parent in parents(crystal).values())
 
 
 def test_the_empty_mask_gives_a_displacive_parent():
@@ -102,8 +102,8 @@ def test_an_element_may_sit_on_a_mixed_and_a_pure_site():
 
 
 def test_many_elements_need_few_searches(monkeypatch):
-    calls, search = [], masks.search
-    monkeypatch.setattr(masks, "search", lambda *arguments: calls.append(1) or search(*arguments))
+    calls, search = [], masked_symmetry.search
+    monkeypatch.setattr(masked_symmetry, "search", lambda *arguments: calls.append(1) or search(*arguments))
     found = parents(alloy(10, [1, 2, 5]))
     assert sum(parent.paper for parent in found.values()) == 2**10 - 11
     assert "a_225_{Al+Co+Cr+Cu+Fe+Mn+Mo+Ni+Ti+V}" in found

@@ -99,7 +99,7 @@ def test_pairs_are_related_or_not_either_way_round(shared, entries):
         related = bool(relation(a, b))
         assert bool(relation(b, a)) == related, row
         wrong += [row["a"]] * (related != (row["related"] == "true"))
-    assert wrong == ["amcsd-0017199"]  # Its parent lies at the very edge of the tolerance of 1 Å.
+    assert wrong == []
 
 
 def test_noisy_copies_are_known(entries):

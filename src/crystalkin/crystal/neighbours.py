@@ -33,19 +33,25 @@ def pairs_within(lattice: Floats, positions: Floats, cutoff: float) -> tuple[Int
 
     Every periodic image counts, a site's own too, so the cell may be of any size. It should be reduced.
     """
+    first, second, vectors = contact_vectors(lattice, positions, cutoff)
+    return first, second, np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def contact_vectors(lattice: Floats, positions: Floats, cutoff: float) -> tuple[Integers, Integers, Floats]:
+    """As `pairs_within`, with the Cartesian vector from the first site to the second."""
     images, sites = padded(lattice, positions, cutoff)
     points = positions % 1 @ lattice
     if len(points) * len(images) <= _ALL_PAIRS:
         squares = (points**2).sum(axis=1)[:, None] + (images**2).sum(axis=1) - 2 * points @ images.T
         i, j = np.nonzero(squares < cutoff**2)
-        distances = np.sqrt(np.abs(squares[i, j]))
     else:
         from scipy.spatial import KDTree
 
         found = KDTree(points).sparse_distance_matrix(KDTree(images), cutoff, output_type="ndarray")
-        i, j, distances = found["i"], found["j"], found["v"]
-    other = (i != sites[j]) | (distances > 1e-3)
-    return i[other], sites[j[other]], distances[other]
+        i, j = found["i"], found["j"]
+    vectors = images[j] - points[i]
+    other = (i != sites[j]) | (np.einsum("ij,ij->i", vectors, vectors) > 1e-6)
+    return i[other], sites[j[other]], vectors[other]
 
 
 def _in_adjacent_bins(

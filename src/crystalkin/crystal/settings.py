@@ -1,8 +1,8 @@
 """Every tolerance, with its unit and its reason."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from crystalkin.crystal.errors import QueryError
 
@@ -30,9 +30,36 @@ class Settings(BaseModel):
     """Degrees. For a structure's own label and its parents, as in the paper."""
     parent_tolerance: PositiveFloat = 1.0
     """Å. For parent labels, as in the paper."""
-    ladder: tuple[tuple[PositiveFloat, PositiveFloat], ...] = ((0.5, 10.0), (0.2, 5.0))
-    """(Å, degrees). More tolerances for parents: a wider angle, because ordering strains the cell, and
-    shorter distances, because one loose search jumps over intermediate parents."""
+    moyopy_share: PositiveFloat = 0.9
+    """The share of `parent_tolerance` at which moyopy most often finds what the paper's spglib finds."""
+    tightening: Annotated[float, Field(gt=0, lt=1)] = 0.75
+    """A search for the paper's parents that fails is tried again at this share of its tolerance."""
+    exhaustive_elements: PositiveInt = 4
+    """With up to this many elements, a search that had to tighten does not stand for finer masks."""
+
+    parent_bond_change: PositiveFloat = 0.26
+    """The relative change of an atom's shortest bonds in such a parent, averaged over an orbit. The A site
+    of a tilted perovskite needs 0.22, and flattening the layers of wurtzite would need 0.31."""
+    shortest_bond_spread: PositiveFloat = 0.1
+    """Contacts that are longer than an atom's shortest by at most this share are its shortest bonds."""
+    contact_reach: PositiveFloat = 1.45
+    """How far contacts are looked for, in cube roots of the volume per atom. It takes in O-O contacts."""
+    subcell_resolution: PositiveFloat = 0.68
+    """The least spacing of the reflections that reveal a subcell, in the same unit. hcp needs 0.81."""
+    superstructure_intensity: PositiveFloat = 0.8
+    """A reflection is of the superstructure if it is weaker than this share of the subcell's weakest."""
+    merge_distance: PositiveFloat = 0.55
+    """Folded atoms are on one site within this share of the least distance between their elements."""
+    vacant_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The share of a subcell's sites that folding may leave empty. Sc2S3 needs 1/6; at 1/4, rutile and
+    α-PbO2 would both be half-empty NiAs."""
+    operation_distance: PositiveFloat = 0.8
+    """How far from a site an operation of a parent may leave an atom, as a share of its shortest bond."""
+    operation_trials: PositiveInt = 4
+    """How many translations are tried in full with each rotation, the most promising first."""
+    intermediate_share: PositiveFloat = 0.7
+    """A parent below another with the same mixing is listed if its distortion, or its entropy of mixing, is
+    under this share of the other's."""
 
     void_mismatch: PositiveFloat = 0.12
     """How far a void's six neighbour distances may differ from an atom's (relative, root mean square)."""
@@ -47,10 +74,10 @@ class Settings(BaseModel):
     """The largest principal strain in a mapping, once the volumes are made equal."""
     max_volume_ratio: PositiveFloat = 1.5
     """Between mapped cells. It is wide, for high pressure, unrelaxed models and varied stoichiometry."""
-    max_parent_shift: PositiveFloat = 1.0
+    max_parent_shift: PositiveFloat = 1.2
     """Å. As `max_shift`, from a structure to the parent that its own symmetry search proposes."""
-    max_parent_strain: PositiveFloat = 0.25
-    """As `max_strain`, for the same. It admits the Bain path from bcc to fcc."""
+    max_parent_strain: PositiveFloat = 0.15
+    """As `max_strain`, for the same. The Bain path from bcc to fcc needs 0.21."""
     split_distance: PositiveFloat = 1.2
     """Å. Partly filled sites this close cannot both hold an atom: they are one split site."""
 

@@ -9,13 +9,21 @@ from crystalkin.labels.labelling import label_crystal
 from crystalkin.readers import Entry, Record
 
 
-def label_record(record: Record, settings: Settings, rule: Rule) -> tuple[Entry, Labelled | None]:
-    """A structure that cannot be read or labelled gives None, and an entry with its error."""
+def label_record(
+    record: Record, settings: Settings, rule: Rule, *, parents: bool = True
+) -> tuple[Entry, Labelled | None]:
+    """A structure that cannot be read or labelled gives None, and an entry with its error.
+
+    With `parents=False` they are left until first use, and the caller must then catch `StructureError`.
+    """
     entry = record.read()
     if entry.crystal is None:
         return entry, None
     try:
-        return entry, label_crystal(entry.crystal, settings, rule)
+        labelled = label_crystal(entry.crystal, settings, rule)
+        if parents:
+            _ = labelled.parents
+        return entry, labelled
     except StructureError as error:
         return replace(entry, crystal=None, error=f"{entry.place}: {error}"), None
 

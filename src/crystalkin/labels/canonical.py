@@ -23,8 +23,9 @@ _ORIGIN = np.array([0.0113, 0.0171, 0.0237])  # Keeps special positions off the 
 _TIE = 1e-5
 
 
-def canonical_cell(crystal: Crystal, types: Integers) -> tuple[Crystal, list[int]]:
-    """The canonical cell, and for each of its sites the one of `crystal` that it was."""
+def canonical_cell(crystal: Crystal, types: Integers) -> tuple[Crystal, list[int], Integers, Floats]:
+    """The canonical cell, for each of its sites the one of `crystal` that it was, and the B and p with which
+    x = (x_canonical - p) @ B."""
     bases = _shortest_bases(crystal.lattice)
     positions = crystal.positions @ np.linalg.inv(bases)
     waves = np.exp(1j * (positions @ _WAVES))
@@ -37,9 +38,8 @@ def canonical_cell(crystal: Crystal, types: Integers) -> tuple[Crystal, list[int
     lattice = bases[basis] @ crystal.lattice
     upright = np.linalg.cholesky(lattice @ lattice.T)
     moved = (positions[basis, order] - positions[basis, site] + _ORIGIN) % 1
-    return replace(
-        crystal, lattice=upright, positions=moved, occupancies=crystal.occupancies[order]
-    ), order.tolist()
+    cell = replace(crystal, lattice=upright, positions=moved, occupancies=crystal.occupancies[order])
+    return cell, order.tolist(), bases[basis], _ORIGIN - positions[basis, site]
 
 
 def _shortest_bases(lattice: Floats) -> Integers:

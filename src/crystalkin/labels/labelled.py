@@ -5,17 +5,15 @@ import zlib
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from crystalkin.crystal.settings import Settings
+from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.groups import multiplicities, without_hand
+from crystalkin.labels.idealisation import StoredIdealisation, spread
 from crystalkin.labels.label import VACANCY, Label
-from crystalkin.labels.masks import Sites
-from crystalkin.labels.parents import Parent, Recipe, idealise
+from crystalkin.labels.parent_cell import Placement
+from crystalkin.labels.parents import Parent, find_parents
 from crystalkin.labels.primitive import PrimitiveCell
-from crystalkin.labels.symmetry import Tolerance
-from crystalkin.labels.vacancies import Voids
+from crystalkin.labels.symmetry import OwnSymmetry, exact_symmetry
 
 
 def signature(label: Label) -> int:
@@ -35,52 +33,71 @@ def signature(label: Label) -> int:
 class Labelled:
     """What `label_crystal` makes of a structure.
 
-    It is stored as one line of JSON (label, parents, voids) followed by `Crystal.to_bytes`. Each part of a
-    stored one is decoded on first use.
+    Parents are searched for on the first use of `parents`, `signatures` or `data`, which raises
+    `StructureError` if the search fails. Pickling does not start it.
+
+    The stored form is one line of JSON, followed by `Crystal.to_bytes`. Each part of it is decoded on first
+    use. Where the line has no idealised parents, they are searched for anew.
     """
 
     def __init__(
-        self,
-        crystal: Crystal,
-        label: Label,
-        parents: tuple[Parent, ...],
-        voids: Voids | None,
-        settings: Settings,
-        ignored_elements: tuple[str, ...] = (),
+        self, crystal: Crystal, label: Label, symmetry: OwnSymmetry, settings: Settings, rule: Rule
     ) -> None:
-        self.settings = settings
-        vars(self).update(
-            crystal=crystal, label=label, parents=parents, voids=voids, ignored_elements=ignored_elements
-        )
+        self.settings, self._stored = settings, b""
+        vars(self).update(crystal=crystal, label=label, _symmetry=symmetry, _header={"rule": rule})
 
     @classmethod
     def from_bytes(cls, data: bytes, settings: Settings) -> "Labelled":
         labelled = cls.__new__(cls)
-        vars(labelled).update(data=data, settings=settings)
+        labelled.settings, labelled._stored = settings, data
         return labelled
 
     def __reduce__(self) -> tuple[Any, tuple[bytes, Settings]]:
-        return Labelled.from_bytes, (self.data, self.settings)
+        data = self.data if "parents" in vars(self) else self._stored or self._encoded({})
+        return Labelled.from_bytes, (data, self.settings)
 
     @cached_property
     def data(self) -> bytes:
-        header = {
-            "label": self.label.text,
-            "ignored": self.ignored_elements,
-            "signatures": self.signatures,
-            "parents": [(parent.label.text, *parent[1:]) for parent in self.parents],
-            "voids": self.voids and [part.tolist() for part in self.voids],
-        }
+        if "idealised" in self._header:
+            return self._stored
+        shared = {id(parent.idealisation): parent.idealisation for parent in self.parents}
+        places = {key: place for place, key in enumerate(shared)}
+        parents = [
+            (
+                p.label.text,
+                p.method,
+                p.mask,
+                p.paper,
+                p.subgroup_index,
+                p.paper_only,
+                p.mixed,
+                places[id(p.idealisation)],
+            )
+            for p in self.parents
+        ]
+        idealised = [each.stored for each in shared.values()]
+        return self._encoded({"signatures": self.signatures, "parents": parents, "idealised": idealised})
+
+    def _encoded(self, parents: dict[str, Any]) -> bytes:
+        header = {"label": self.label.text, "ignored": self.ignored_elements, "rule": self._rule} | parents
         return json.dumps(header, separators=(",", ":")).encode() + b"\n" + self.crystal.to_bytes()
 
     @cached_property
     def _header(self) -> dict[str, Any]:
-        return json.loads(self.data.partition(b"\n")[0])
+        return json.loads(self._stored.partition(b"\n")[0])
+
+    @property
+    def _rule(self) -> Rule:
+        return self._header.get("rule", "geometry")
+
+    @cached_property
+    def _symmetry(self) -> OwnSymmetry:
+        return exact_symmetry(self.crystal, self.settings)
 
     @cached_property
     def crystal(self) -> Crystal:
         """The canonical, symmetrised primitive cell."""
-        return Crystal.from_bytes(self.data.partition(b"\n")[2])
+        return Crystal.from_bytes(self._stored.partition(b"\n")[2])
 
     @cached_property
     def label(self) -> Label:
@@ -89,25 +106,23 @@ class Labelled:
     @cached_property
     def ignored_elements(self) -> tuple[str, ...]:
         """Those that were taken out of the structure as read: its traces, or its hydrogen."""
-        return tuple(self._header["ignored"])
+        return tuple(self._header.get("ignored", ()))
 
     @cached_property
     def parents(self) -> tuple[Parent, ...]:
         """One for each label: the paper's first, then by falling subgroup index."""
-        parents = []
-        for text, *fields, (searched, tolerance, mixed, renormalised) in self._header["parents"]:
-            recipe = Recipe(tuple(searched), tolerance and Tolerance(*tolerance), tuple(mixed), renormalised)
-            parents.append(Parent._make([Label.parse(text), *fields, recipe]))
-        return tuple(parents)
-
-    @cached_property
-    def voids(self) -> Voids | None:
-        return self._header["voids"] and Voids(*map(np.array, self._header["voids"]))
+        if "idealised" not in self._header:
+            return find_parents(self.crystal, self._symmetry, self.label, self.settings, self._rule)
+        idealised = [StoredIdealisation(each, self.crystal) for each in self._header["idealised"]]
+        return tuple(
+            Parent(Label.parse(text), method, mask, paper, index, paper_only, tuple(mixed), idealised[place])
+            for text, method, mask, paper, index, paper_only, mixed, place in self._header["parents"]
+        )
 
     @cached_property
     def signatures(self) -> list[int | None]:
         """That of the own label, then that of each parent; None for a parent that is no ancestor."""
-        if "parents" not in vars(self):
+        if "idealised" in self._header:
             return self._header["signatures"]
         return [signature(self.label), *(signature(p.label) if p.ancestor else None for p in self.parents)]
 
@@ -124,7 +139,13 @@ class Labelled:
         """Where later steps keep what they have worked out from this structure alone."""
         return {}
 
-    def idealised(self, parent: Parent) -> Crystal | None:
-        """The structure of one of the parents; None if its symmetry is not found again."""
-        voids = self.voids if parent.method == "vacancy" else None
-        return idealise(Sites(self.crystal, voids), parent.recipe)
+    def idealised(self, parent: Parent) -> Crystal:
+        """The parent's exactly symmetric primitive cell, in a reduced basis, with averaged occupancies.
+
+        Parents of one group have the same `parent.idealisation`, and differ only in their occupancies.
+        """
+        return spread(parent.idealisation.crystal, parent.mixed)
+
+    def placement(self, parent: Parent) -> Placement:
+        """Where `crystal` lies in `idealised(parent)`."""
+        return parent.idealisation.placement

@@ -1,186 +1,247 @@
-"""Parent labels: Algorithm 1 of the paper, and the wider search of the geometry rule."""
+"""Parent labels: Algorithm 1 of the paper (arXiv 2604.21386), and the wider search of the geometry rule."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache, partial
+from typing import Literal
 
 import numpy as np
 
+from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import Floats
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
+from crystalkin.labels.idealisation import FoundIdealisation, Idealisation
 from crystalkin.labels.label import VACANCY, Label, Species
-from crystalkin.labels.masks import MaskedSymmetries, Masks, Sites, join, members
-from crystalkin.labels.symmetry import Symmetry, Tolerance
+from crystalkin.labels.masked_symmetry import MaskedSymmetries, Sites
+from crystalkin.labels.masks import Masks, join, members
+from crystalkin.labels.parent_cell import Child, ParentCell
+from crystalkin.labels.pseudosymmetry import Supergroup, supergroups
+from crystalkin.labels.symmetry import EXACT, OwnSymmetry, Symmetry, Tolerance, search
+from crystalkin.labels.vacancies import find_voids
 
-_LIKE_SPGLIB = 0.9
-"""The share of the paper's tolerance at which moyopy most often finds what spglib finds."""
-
-
-class Recipe(NamedTuple):
-    """How to rebuild a parent's geometry with one symmetry search."""
-
-    searched: Masks
-    tolerance: Tolerance | None
-    """None if the parent keeps the structure's own symmetry."""
-    mixed: Masks
-    """The elements that are spread evenly over all their sites. Others are only averaged within an orbit."""
-    renormalised: bool
-    """Partly empty sites and voids count as full."""
+Method = Literal["mask", "vacancy", "displacive"]
+Contents = Counter[tuple[str, int, bool]]
+"""How many orbits have each Wyckoff letter, set of elements (as bits), and vacancy."""
 
 
-class Parent(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Parent:
     label: Label
-    method: Literal["mask", "vacancy", "displacive"]
+    method: Method
     mask: str
     """The masked elements, such as `Al+Si,Ca+Na`."""
     paper: bool
     """Algorithm 1 gives it."""
     subgroup_index: int | None
-    ancestor: bool
-    """False where the structure does not descend from it, as Fe0.92O not from FeO. Those serve `paper`."""
-    recipe: Recipe
+    paper_only: bool
+    """It counts partly empty sites or voids as full, as FeO does for Fe0.92O, or is the structure itself."""
+    mixed: Masks
+    """The elements that are spread evenly over all their sites. Others are only averaged within an orbit."""
+    idealisation: Idealisation = field(compare=False, repr=False)
+
+    @property
+    def shift(self) -> float:
+        """Å. The largest distance of one of the child's atoms from its site."""
+        return self.idealisation.shift
+
+    @property
+    def ancestor(self) -> bool:
+        """Whether the structure descends from it, and its atoms bear that out. Others serve `paper` alone."""
+        return not self.paper_only and self.subgroup_index is not None and self.idealisation.borne_out
 
 
-class ParentSearch:
-    """The parents that one set of sites leads to: a structure's own, or those and its voids."""
+def find_parents(
+    crystal: Crystal, own: OwnSymmetry, label: Label, settings: Settings, rule: Rule
+) -> tuple[Parent, ...]:
+    """One for each label: the paper's first, then by falling subgroup index."""
+    parents: dict[Label, Parent] = {}
+    for parent in _ParentSearch(Child(crystal, settings), own).parents(rule):
+        if parent.label == label:  # As renormalising makes many disordered structures.
+            if not parent.paper:
+                continue
+            parent = replace(parent, paper_only=True)
+        known = parents.setdefault(parent.label, parent)
+        if known is parent:
+            continue
+        if parent.ancestor and not known.ancestor:
+            parents[parent.label] = replace(parent, paper=known.paper or parent.paper)
+        elif parent.paper and not known.paper:
+            parents[parent.label] = replace(known, paper=True)
+    return tuple(
+        sorted(parents.values(), key=lambda p: (not p.paper, -(p.subgroup_index or 0), p.label.text))
+    )
 
-    def __init__(self, sites: Sites, own: Symmetry) -> None:
-        self.sites, self.own, self.elements = sites, own, sites.crystal.elements
-        self.atoms = len(sites.crystal)
-        self.filled = len(sites.positions) > self.atoms
-        self.partial: list[bool] = (1 - sites.occupancies.sum(axis=1) >= VACANCY_THRESHOLD).tolist()
-        self.has_vacancies = any(self.partial)
-        self.top = (1 << len(self.elements)) - 1
-        if not sites.crystal.ordered:  # Only what is mixed or partly absent already.
-            self.top = 0
-            for held, partial in zip(sites.held, self.partial, strict=True):
-                self.top |= held if partial or held & (held - 1) else 0
-        self._orbits: dict[tuple[Symmetry, bool], Counter[tuple[str, int, bool]]] = {}
 
-    def parents(self, rule: Rule, settings: Settings) -> Iterator[Parent]:
+class _ParentSearch:
+    def __init__(self, child: Child, own: OwnSymmetry) -> None:
+        self.child, self.own, self.crystal, self.settings = child, own, child.crystal, child.settings
+        self.sites = Sites(child.crystal, None)
+        self._listed: set[tuple[int, tuple[int, ...]]] = set()
+        """The order and the orbits of each group whose parents have been given."""
+
+    def parents(self, rule: Rule) -> Iterator[Parent]:
         """Each parent, perhaps more than once."""
-        own = None if self.filled else self.own
-        tolerance = Tolerance(settings.parent_tolerance * _LIKE_SPGLIB, settings.angle_tolerance)
-        rung = MaskedSymmetries(self.sites, own, tolerance, retries=(0.75,))
-        for masks in self._paper_masks():
-            if symmetry := rung.symmetry(masks):
-                yield self._parent(rung, symmetry, masks, masks, paper=True)
-                if rule == "geometry" and self.has_vacancies and not self.filled:
-                    yield self._parent(rung, symmetry, masks, masks)
+        yield from self._by_masks(self.sites, rule)
+        if self.crystal.ordered and (voids := find_voids(self.crystal, self.own.orbits, self.settings)):
+            yield from self._by_masks(Sites(self.crystal, voids), rule)
         if rule == "geometry":
-            ladder = [
-                MaskedSymmetries(self.sites, own, Tolerance(*each))
-                for each in settings.ladder
-                if not self.filled
-            ]
-            yield from self._ladder([rung, *ladder])
-
-    def _ladder(self, rungs: list[MaskedSymmetries]) -> Iterator[Parent]:
-        """Every symmetry above the structure's own, with what each orbit then holds, and also with its
-        masks spread over all their sites, which is what another ordering has in common with this one."""
-        top, seen, barren = join([self.top]), {(self.own.number, self.own.order)}, list[Tolerance]()
-        for rung in rungs:
-            if any(
-                rung.tolerance.distance <= each.distance and rung.tolerance.angle <= each.angle
-                for each in barren
-            ):
-                continue
-            highest = rung.symmetry(top)
-            if highest is self.own and rung.is_certain(top):
-                barren.append(rung.tolerance)
-            if highest and (highest.number, highest.order) in seen:
-                continue
-            seen.add((highest.number, highest.order) if highest else (0, 0))
-            for symmetry in rung.descend(top):
-                if symmetry.order > self.own.order and self._fills_true_vacancies(symmetry):
-                    needed = join(held for _, held, _ in self._contents(symmetry, paper=False))
-                    yield self._parent(rung, symmetry, needed, ())
-                    if needed:
-                        yield self._parent(rung, symmetry, needed, needed)
+            groups = supergroups(self.child, self.own)
+            for group in groups:
+                first: dict[int, int] = {}
+                orbits = group.orbits[group.folded.sites].tolist()
+                partition = tuple([first.setdefault(orbit, atom) for atom, orbit in enumerate(orbits)])
+                if (group.order, partition) not in self._listed:
+                    yield from self._of_supergroup(group, not any(each.is_above(group) for each in groups))
 
     def _paper_masks(self) -> list[Masks]:
-        if not self.sites.crystal.ordered:
-            return [join([self.top])]
-        return [
-            (mask,)
-            for mask in sorted(range(self.top + 1), key=int.bit_count, reverse=True)
-            if mask & (mask - 1)
-        ]
+        """Each set of two or more elements. A disordered structure has one: those that are disordered."""
+        if self.crystal.ordered:
+            masks = sorted(range(1 << len(self.crystal.elements)), key=int.bit_count, reverse=True)
+            return [(mask,) for mask in masks if mask & (mask - 1)]
+        mask, partial = 0, _partly_empty(self.crystal.occupancies)
+        for held, vacant in zip(self.sites.held, partial, strict=True):
+            mask |= held if vacant or held & (held - 1) else 0
+        return [join([mask])]
 
-    def _fills_true_vacancies(self, symmetry: Symmetry) -> bool:
-        """A void is a vacancy only if symmetry makes it equivalent to an atom."""
-        return not self.filled or max(symmetry.orbits) < self.atoms
+    def _by_masks(self, sites: Sites, rule: Rule) -> Iterator[Parent]:
+        """The paper's parents, for which every site is full. The geometry rule adds what each of their
+        groups gives with the true occupancies."""
+        filled = sites is not self.sites
+        symmetries = MaskedSymmetries(sites, None if filled else self.own, self.settings)
+        renormalised = any(_partly_empty(sites.occupancies))
+        method: Method = "vacancy" if filled else "mask"
 
-    def _contents(self, symmetry: Symmetry, paper: bool) -> Counter[tuple[str, int, bool]]:
-        """How many orbits have each letter, set of elements, and vacancy. The paper takes a void for an
-        atom and a partly empty site for a full one."""
-        key = symmetry, paper and self.has_vacancies
-        if key not in self._orbits:
-            held, partial = dict[int, int](), dict[int, bool]()
-            for site, orbit in enumerate(symmetry.orbits):
-                held[orbit] = held.get(orbit, 0) | (
-                    self.sites.held[site] if paper or site < self.atoms else 0
-                )
-                partial[orbit] = partial.get(orbit, False) or (self.partial[site] and not paper)
-            self._orbits[key] = Counter((symmetry.wyckoffs[o], held[o], partial[o]) for o in held)
-        return self._orbits[key]
+        @cache
+        def cell(symmetry: Symmetry) -> ParentCell:
+            found = symmetries.searches.get(symmetry)
+            return self.child.cell.standardised(found) if found else self.child.cell
+
+        @cache
+        def as_paper(symmetry: Symmetry) -> tuple[Contents, Idealisation]:
+            held: dict[int, int] = {}
+            for orbit, elements in zip(symmetry.orbits, sites.held, strict=True):
+                held[orbit] = held.get(orbit, 0) | elements
+            contents = Counter((symmetry.wyckoffs[orbit], held[orbit], False) for orbit in held)
+            return contents, FoundIdealisation(partial(cell, symmetry), occupancies)
+
+        occupancies = _renormalised(sites) if renormalised else self.crystal.occupancies
+        for masks in self._paper_masks():
+            symmetry = symmetries.symmetry(masks)
+            parent = partial(self._parent, symmetry, method=method, masks=masks, mixed=masks)
+            yield parent(*as_paper(symmetry), paper=True, paper_only=renormalised)
+            if rule == "geometry" and renormalised and not filled:
+                ideal = FoundIdealisation(partial(cell, symmetry), self.crystal.occupancies)
+                if ideal.borne_out and symmetry.order % self.own.order == 0:
+                    yield parent(self._contents(symmetry, cell(symmetry)), ideal)
+        if rule != "geometry":
+            return
+        if filled:
+            symmetries.symmetry(())
+        for symmetry in symmetries.searches:
+            # A void is a vacancy only if symmetry makes it equivalent to an atom.
+            if (
+                max(symmetry.orbits) < len(self.crystal)
+                and self._holds_own(symmetry)
+                and cell(symmetry).borne_out
+            ):
+                self._listed.add((symmetry.order, tuple(symmetry.orbits[: len(self.crystal)])))
+                ideal = FoundIdealisation(partial(cell, symmetry), self.crystal.occupancies)
+                shared = ideal if renormalised else as_paper(symmetry)[1]
+                yield from self._of_group(symmetry, cell(symmetry), shared, highest=True)
+
+    def _holds_own(self, symmetry: Symmetry) -> bool:
+        return symmetry.order > self.own.order and symmetry.order % self.own.order == 0
+
+    def _of_supergroup(self, group: Supergroup, highest: bool) -> Iterator[Parent]:
+        """Name the group by a search of its exactly symmetric cell."""
+        cell = group.cell
+        parts = cell.lattice.tolist(), cell.positions.tolist(), cell.orbits.tolist()
+        searches = (
+            search(*parts, Tolerance(distance, self.settings.angle_tolerance))
+            for distance in (EXACT, self.settings.symmetry_tolerance)
+        )
+        found = next(filter(None, searches), None)
+        if found is None:
+            raise StructureError("the search for parents failed: no space group fits a symmetrised cell")
+        sites, named = cell.sites.tolist(), found.symmetry
+        first: dict[int, int] = {}
+        orbits = [first.setdefault(named.orbits[site], atom) for atom, site in enumerate(sites)]
+        letters = [named.wyckoffs[site] for site in sites]
+        symmetry = Symmetry(named.number, named.order * cell.multiple, letters, orbits)
+        if symmetry.order != group.order:  # Averaging has given it yet more symmetry.
+            cell = cell.standardised(found)
+        if self._holds_own(symmetry):
+            self._listed.add((symmetry.order, tuple(orbits)))
+            standard: Callable[[], ParentCell] = partial(group.cell.standardised, found)
+            yield from self._of_group(
+                symmetry, cell, FoundIdealisation(standard, self.crystal.occupancies), highest
+            )
+
+    def _of_group(
+        self, symmetry: Symmetry, cell: ParentCell, ideal: Idealisation, highest: bool
+    ) -> Iterator[Parent]:
+        """The parent with what each orbit really holds; and, if no group is higher under its masks, the
+        one with those spread over all their sites, which is what another ordering has in common with this."""
+        contents = self._contents(symmetry, cell)
+        masks = join(held for _, held, _ in contents)
+        method: Method = "mask"
+        if len(cell.positions) * cell.multiple > len(self.crystal):
+            method = "vacancy"
+        elif masks == join(self.sites.held):
+            method = "displacive"
+        yield self._parent(symmetry, contents, ideal, method, masks, mixed=())
+        if highest and any(
+            held not in masks and any(held & mask for mask in masks) for _, held, _ in contents
+        ):
+            yield self._parent(
+                symmetry, contents, ideal, "mask" if method == "displacive" else method, masks, masks
+            )
+
+    def _contents(self, symmetry: Symmetry, cell: ParentCell) -> Contents:
+        """Of the orbits, with the occupancies averaged."""
+        held: dict[int, int] = {}
+        for orbit, elements in zip(symmetry.orbits, self.sites.held, strict=False):
+            held[orbit] = held.get(orbit, 0) | elements
+        if self.crystal.ordered and len(cell.positions) * cell.multiple == len(self.crystal):
+            return Counter((symmetry.wyckoffs[orbit], held[orbit], False) for orbit in held)
+        vacant = _partly_empty(cell.averaged(self.crystal.occupancies)[cell.sites])
+        return Counter((symmetry.wyckoffs[orbit], held[orbit], vacant[orbit]) for orbit in held)
 
     def _parent(
-        self, rung: MaskedSymmetries, symmetry: Symmetry, masks: Masks, mixed: Masks, paper: bool = False
+        self,
+        symmetry: Symmetry,
+        contents: Contents,
+        ideal: Idealisation,
+        method: Method,
+        masks: Masks,
+        mixed: Masks,
+        paper: bool = False,
+        paper_only: bool = False,
     ) -> Parent:
-        orbits = []
-        for (letter, held, partial), repeats in self._contents(symmetry, paper).items():
+        elements, orbits = self.crystal.elements, []
+        for (letter, held, vacant), repeats in contents.items():
             for mask in mixed:
                 held = mask if mask & held else held
-            orbits.append((letter, _species(self.elements, held, partial), repeats))
+            orbits.append((letter, _species(elements, held, vacant), repeats))
         index, remainder = divmod(symmetry.order, self.own.order)
-        renormalised = paper and self.has_vacancies
-        displacive = not paper and index > 1 and masks == self.sites.mixed and not mixed
-        searched, tolerance = (masks, None) if symmetry is self.own else rung.recipes[symmetry]
-        return Parent(
-            Label.of(symmetry.number, orbits),
-            "vacancy" if self.filled else "displacive" if displacive else "mask",
-            ",".join("+".join(_species(self.elements, mask, False)) for mask in masks),
-            paper,
-            None if remainder else index,
-            not remainder and not renormalised,
-            Recipe(searched, tolerance, mixed, renormalised),
-        )
+        mask_text = ",".join(["+".join(_species(elements, mask, False)) for mask in masks])
+        label = Label.of(symmetry.number, orbits)
+        return Parent(label, method, mask_text, paper, None if remainder else index, paper_only, mixed, ideal)
+
+
+def _partly_empty(occupancies: Floats) -> list[bool]:
+    return (1 - occupancies.sum(axis=1) >= VACANCY_THRESHOLD).tolist()
+
+
+def _renormalised(sites: Sites) -> Floats:
+    """The occupancies with every site made full, and every void filled by its element."""
+    voids = ~sites.occupancies.any(axis=1, keepdims=True)
+    occupancies = sites.occupancies + voids * np.eye(len(sites.crystal.elements))[sites.leading]
+    return occupancies / occupancies.sum(axis=1, keepdims=True)
 
 
 @lru_cache(maxsize=4096)
-def _species(elements: tuple[str, ...], held: int, partial: bool) -> Species:
-    return tuple(sorted([elements[element] for element in members(held)] + [VACANCY] * partial))
-
-
-def idealise(sites: Sites, recipe: Recipe) -> Crystal | None:
-    """The parent's own structure: the child's sites made symmetric, with their occupancies averaged."""
-    crystal, occupancies = sites.crystal, sites.occupancies
-    if recipe.renormalised:
-        voids = ~occupancies.any(axis=1, keepdims=True)
-        occupancies = occupancies + voids * np.eye(len(crystal.elements))[sites.leading]
-        occupancies /= occupancies.sum(axis=1, keepdims=True)
-    found = sites.search(recipe.searched, recipe.tolerance) if recipe.tolerance else None
-    if found:
-        orbits = np.array(found.symmetry.orbits)
-        sums = np.zeros_like(occupancies)
-        np.add.at(sums, orbits, occupancies)
-        occupancies = sums[orbits] / np.bincount(orbits)[orbits, None]
-    occupancies = _spread(occupancies, recipe.mixed)
-    if found:
-        return found.idealised(crystal, occupancies)
-    if recipe.tolerance:
-        return None
-    return replace(crystal, occupancies=occupancies)
-
-
-def _spread(occupancies: Floats, masks: Masks) -> Floats:
-    """Give every site of a mask that mask's mean composition, and keep each site's total."""
-    spread = occupancies.copy()
-    for mask in masks:
-        columns = occupancies[:, members(mask)]
-        spread[:, members(mask)] = np.outer(columns.sum(axis=1), columns.sum(axis=0) / columns.sum())
-    return spread
+def _species(elements: tuple[str, ...], held: int, vacant: bool) -> Species:
+    return tuple(sorted([elements[element] for element in members(held)] + [VACANCY] * vacant))

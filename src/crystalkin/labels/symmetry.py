@@ -5,7 +5,7 @@ import math
 import os
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import moyopy
@@ -18,6 +18,7 @@ from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 from crystalkin.labels.canonical import canonical_cell
 from crystalkin.labels.groups import multiplicities, point_group_order
 from crystalkin.labels.label import VACANCY, Label, Species
+from crystalkin.labels.point_groups import generating
 
 EXACT = 1e-4
 """Å. The tolerance for a cell that has been symmetrised already."""
@@ -46,6 +47,30 @@ class Symmetry:
     """Each site's letter."""
     orbits: list[int]
     """For each site, the first site of its orbit."""
+
+
+@dataclass(frozen=True, eq=False)
+class OwnSymmetry(Symmetry):
+    """That of a canonical cell, with x_standard = (x - origin) @ basis in the standard primitive cell."""
+
+    basis: Integers
+    origin: Floats
+
+    @cached_property
+    def generators(self) -> tuple[Floats, Floats]:
+        """The matrices W and translations t of operations x -> x @ W + t that generate the group."""
+        standard, translations = _standard_generators(self.number)
+        inverse = np.linalg.inv(self.basis)
+        rotations = self.basis @ standard @ inverse
+        return rotations, translations @ inverse + self.origin - self.origin @ rotations
+
+
+@cache
+def _standard_generators(number: int) -> tuple[Integers, Floats]:
+    listed = moyopy.operations_from_number(number, setting=SETTING, primitive=True)
+    rotations = np.array(listed.rotations).transpose(0, 2, 1)
+    chosen = generating(rotations)
+    return rotations[chosen], np.array(listed.translations)[chosen]
 
 
 class Search:
@@ -128,7 +153,7 @@ def label_of(crystal: Crystal, symmetry: Symmetry) -> Label:
     return Label.of(symmetry.number, parts)
 
 
-def own_symmetry(crystal: Crystal, settings: Settings) -> tuple[Crystal, Symmetry]:
+def own_symmetry(crystal: Crystal, settings: Settings) -> tuple[Crystal, OwnSymmetry]:
     """The structure's canonical, symmetrised primitive cell, and the symmetry of that cell.
 
     Labels are defined by spglib's answer. Most cells have one answer from well below the tolerance to well
@@ -149,14 +174,24 @@ def own_symmetry(crystal: Crystal, settings: Settings) -> tuple[Crystal, Symmetr
     return _canonical(exact.idealised(ideal, ideal.occupancies), exact)
 
 
-def _canonical(ideal: Crystal, found: Search) -> tuple[Crystal, Symmetry]:
-    cell, order = canonical_cell(ideal, site_types(ideal))
+def exact_symmetry(cell: Crystal, settings: Settings) -> OwnSymmetry:
+    """That of a primitive cell which has been symmetrised already."""
+    found = search_crystal(cell, min(EXACT, settings.symmetry_tolerance), settings)
+    if found is None:
+        raise StructureError("no space group fits the symmetrised cell")
+    whole, basis = found.symmetry, np.rint(np.linalg.inv(found.dataset.prim_std_linear).T).astype(np.int64)
+    origin = np.array(found.dataset.prim_std_origin_shift)
+    return OwnSymmetry(whole.number, whole.order, whole.wyckoffs, whole.orbits, basis, origin)
+
+
+def _canonical(ideal: Crystal, found: Search) -> tuple[Crystal, OwnSymmetry]:
+    cell, order, basis, origin = canonical_cell(ideal, site_types(ideal))
     source = {primitive: site for site, primitive in enumerate(found.primitive_sites)}
     sites = [source[primitive] for primitive in order]
     whole, first = found.symmetry, dict[int, int]()
     orbits = [first.setdefault(whole.orbits[site], new) for new, site in enumerate(sites)]
     letters = [whole.wyckoffs[site] for site in sites]
-    return cell, Symmetry(whole.number, point_group_order(whole.number), letters, orbits)
+    return cell, OwnSymmetry(whole.number, point_group_order(whole.number), letters, orbits, basis, origin)
 
 
 def _symmetrised_by_spglib(crystal: Crystal, settings: Settings) -> Crystal:

@@ -1,0 +1,103 @@
+"""Fold a structure into a subcell: its average structure.
+
+Atoms that meet become one site at their mean position, and their counts are its occupancies. Tilts and
+thermal motion average out, and mixing and vacancies appear, by the same step.
+"""
+
+import numpy as np
+
+from crystalkin.crystal.lattice import Floats, Integers, padded, reduce_basis
+from crystalkin.crystal.structure import VACANCY_THRESHOLD
+from crystalkin.labels.parent_cell import Child, ParentCell
+
+_BLOCK = 50_000
+"""Distances in one array."""
+_ROUNDS = 3
+"""Of the mean shift. Clusters that are apart settle in two."""
+
+
+class SiteFinder:
+    """The nearest site to any point, exact for points within `reach` Å of one."""
+
+    def __init__(self, lattice: Floats, positions: Floats, reach: float) -> None:
+        self._lattice = lattice
+        self._images, self._sites = padded(lattice, positions, reach)
+        self._halves = np.einsum("ij,ij->i", self._images, self._images) / 2
+
+    def nearest(self, points: Floats) -> tuple[Integers, Floats]:
+        """For fractional points in an array of any shape, the sites and the Cartesian vectors to them."""
+        inside = (points - np.floor(points)).reshape(-1, 3) @ self._lattice
+        if len(self._images) > 400 and len(inside) * len(self._images) > 40 * _BLOCK:
+            from scipy.spatial import KDTree
+
+            found = KDTree(self._images).query(inside)[1]
+        else:
+            step = _BLOCK // len(self._images) + 1
+            blocks = (inside[start : start + step] for start in range(0, len(inside), step))
+            found = np.concatenate([(each @ self._images.T - self._halves).argmax(axis=1) for each in blocks])
+        return self._sites[found].reshape(points.shape[:-1]), (self._images[found] - inside).reshape(
+            points.shape
+        )
+
+
+def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
+    """The average structure in the subcell x @ matrix. None if that leaves too many sites empty, or puts
+    two atoms on one."""
+    crystal, settings = child.crystal, child.settings
+    lattice = np.linalg.solve(matrix, crystal.lattice)
+    reduction = reduce_basis(lattice)
+    lattice, matrix = reduction @ lattice, np.rint(matrix @ np.linalg.inv(reduction)).astype(np.int64)
+    points = crystal.positions @ matrix
+    most = int(len(crystal) / (1 - settings.vacant_share) / multiple + 1e-9)
+    clusters = _clusters(child, lattice, points, most)
+    if clusters is None:
+        return None
+    centres, sites = clusters
+    offsets = points - centres[sites]
+    cells = np.rint(offsets)
+    sums = np.zeros_like(centres)
+    np.add.at(sums, sites, offsets - cells)
+    centres = centres + sums / np.bincount(sites)[:, None]
+
+    copies = np.rint(cells @ np.linalg.inv(matrix) * multiple).astype(np.int64) % multiple
+    places = ((sites * multiple + copies[:, 0]) * multiple + copies[:, 1]) * multiple + copies[:, 2]
+    filling = np.bincount(np.unique(places, return_inverse=True)[1], crystal.occupancies.sum(axis=1))
+    if filling.max() > 1 + VACANCY_THRESHOLD or len(filling) < (1 - settings.vacant_share) * multiple * len(
+        centres
+    ):
+        return None
+    return ParentCell(child, lattice, centres, matrix, np.zeros(3), sites, np.arange(len(centres)), multiple)
+
+
+def _clusters(child: Child, lattice: Floats, points: Floats, most: int) -> tuple[Floats, Integers] | None:
+    """The centres of the groups of folded atoms, and each atom's group. None if there are over `most`.
+
+    Each atom moves to the mean of those near it until it settles: the mean shift of Fukunaga and Hostetler
+    (IEEE Trans. Inf. Theory 21, 32, 1975). Near means closer than those two elements can be as neighbours.
+    """
+    elements = child.bonds.elements
+    limits = (child.settings.merge_distance * child.bonds.contacts[:, elements]) ** 2
+    sites, centres = np.full(len(points), -1), list[Floats]()
+    while len(seeds := np.flatnonzero(sites < 0)[: _BLOCK // len(points) + 1]):
+        means, near = points[seeds], limits[elements[seeds]]
+        for _ in range(_ROUNDS):
+            offsets = points - means[:, None]
+            offsets -= np.rint(offsets)
+            vectors = offsets @ lattice
+            met = np.einsum("ijk,ijk->ij", vectors, vectors) < near
+            steps = (met[:, None] @ offsets)[:, 0] / np.maximum(met.sum(axis=1), 1)[:, None]
+            means = means + steps
+            if np.abs(steps).max() < 1e-3:
+                break
+        for row in np.argsort(-met.sum(axis=1), kind="stable").tolist():
+            if sites[seeds[row]] >= 0:
+                continue
+            known = sites[met[row]].max(initial=-1)
+            if known < 0:
+                known = len(centres)
+                centres.append(means[row])
+                if len(centres) > most:
+                    return None
+                sites[met[row]] = known
+            sites[seeds[row]] = known
+    return np.array(centres), sites
