@@ -96,15 +96,15 @@ class Settings(BaseModel):
     least_mixing: PositiveFloat = 0.02
     """The least prior, from 0 to 1, at which elements may share a site of a parent that nobody has made.
     Mg and Si, which do in majorite, pass; Ba and Ti do not."""
-    like_elements: PositiveFloat = 0.3
+    like_elements: PositiveFloat = 0.25
     """The least prior at which one element counts as a substitute for another, as Sr for Ca or Se for S."""
 
     clash_distance: PositiveFloat = 0.5
     """Two atoms clash below this share of their covalent radii's sum. Uranyl and Ce-Ru bonds reach 0.65."""
-    shortest_bond: PositiveFloat = 0.9
+    shortest_bond: PositiveFloat = 0.85
     """Å. Atoms other than hydrogen also clash below this. The bond in N2 is 1.10 Å."""
-    most_packing: PositiveFloat = 1.25
-    """The largest share of a cell that the atoms' cores may fill. Phases of the lower mantle stay below."""
+    most_packing: PositiveFloat = 1.3
+    """The largest share of a cell that the atoms' cores may fill. Iron at 350 GPa stays below."""
     least_packing: PositiveFloat = 0.04
     """The least share of a cell that atoms may fill. Zeolites and open frameworks stay above."""
     vacuum_gaps: tuple[PositiveFloat, PositiveFloat] = (9.0, 15.0)

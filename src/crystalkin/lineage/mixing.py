@@ -45,9 +45,10 @@ def prior(a: str, b: str, among: Collection[str] = ()) -> float:
     """
     if a == b:
         return 1.0
+    a, b = sorted((a, b))
     if not among:
         return max(_as_cations(a, b), _as_anions(a, b), _as_metals(a, b))
-    return _prior_in(*sorted((a, b)), frozenset((a, b, *among)))
+    return _prior_in(a, b, frozenset((a, b, *among)))
 
 
 def may_mix(elements: Collection[str], crystal: Crystal, settings: Settings) -> bool:
@@ -89,6 +90,8 @@ def _roles(compound: frozenset[str]) -> tuple[frozenset[str], frozenset[str]]:
     metals = compound.difference(formers)
     if not formers:
         return frozenset(), compound
+    if not metals and len({GROUP[element] for element in compound}) == 1:
+        return compound, frozenset()  # As in AsSb, or between Se and Te.
     anions = {formers[0], *(compound & _ALWAYS_ANIONS)}
     if metals:
         anions |= set(formers) - ({"P", "As", "Sb", "Bi", "C", "H"} if "O" in compound else set())
@@ -144,10 +147,11 @@ def _as_metals(a: str, b: str) -> float:
         return 0.0
     apart = abs(GROUP[a] - GROUP[b])
     valence = min(apart, abs(apart - 10) + 1.5)  # Groups ten apart, as of Mg and Zn, have one valence.
-    # Pauling's values above 2 overstate the polarity of alloys of W, Au and Pb.
-    polarity = min(ELECTRONEGATIVITY[a], 2.0) - min(ELECTRONEGATIVITY[b], 2.0)
-    size = math.log(METALLIC_RADIUS[a] / METALLIC_RADIUS[b])
-    return _bell(size, 0.19) * _bell(polarity, 0.7) / (1 + (valence / 3) ** 2)
+    # Pauling's values overstate the polarity of the alloys of Mo, W, Au and Pb.
+    first, second = (min(ELECTRONEGATIVITY[e], 1.7 if GROUP[e] <= 7 else 2.0) for e in (a, b))
+    polarity = _bell((first - second) ** 2, 0.5**2)  # It matters little at first; beyond 0.5, compounds form.
+    size = _bell(math.log(METALLIC_RADIUS[a] / METALLIC_RADIUS[b]), 0.19)
+    return size * polarity / (1 + (valence / 3) ** 2)
 
 
 _PRIOR_WEIGHT = 3.0

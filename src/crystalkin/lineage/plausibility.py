@@ -38,9 +38,9 @@ def implausibility(crystal: Crystal, settings: Settings) -> str | None:
     lattice, positions = matrix @ crystal.lattice, crystal.positions @ np.linalg.inv(matrix) % 1
     amounts = crystal.occupancies.sum(axis=0).tolist()
     volume = abs(float(np.linalg.det(lattice)))
-    cores, bonded, contacts = (
+    cores, contacts = (
         _BALL * sum(n * radii[e] ** 3 for e, n in zip(crystal.elements, amounts, strict=True)) / volume
-        for radii in (_CORE_RADIUS, COVALENT_RADIUS, _CONTACT_RADIUS)
+        for radii in (_CORE_RADIUS, _CONTACT_RADIUS)
     )
     each = f"{volume / sum(amounts):.1f} Å³ an atom"
     if cores > settings.most_packing:
@@ -52,7 +52,8 @@ def implausibility(crystal: Crystal, settings: Settings) -> str | None:
     if gap := _vacuum(lattice, positions, settings):
         return f"The density is not a bulk solid's: a layer of vacuum {gap:.1f} Å thick parts the atoms."
     # Atoms that are all out of each other's reach cannot fill more than this, even in a close packing.
-    if bonded < 0.74 / settings.lone_distance**3 and _metals_are_alone(crystal, lattice, positions, settings):
+    sparse = contacts < 0.74 / settings.lone_distance**3
+    if sparse and _metals_are_alone(crystal, lattice, positions, settings):
         return f"The density is far below any solid's: with {each}, most metal atoms are bonded to nothing."
     return None
 

@@ -18,7 +18,9 @@ _CALCULATED_TEXT = re.compile(
 )
 _MEASURED_KEY = re.compile(r"mineral|locality|amcsd|r_?factor|(?:^|_)cod(?:$|_)", re.I)
 
-_MINERAL = re.compile(r"[^\W\d_]+ite(?:-\S+)?|gypsum|diaspore|euclase|talc|epidote|alum", re.I)
+_MINERAL = re.compile(
+    r"[^\W\d_]+ite(?:-[(\d]\S*|-[A-Z][a-z]?)?|gypsum|diaspore|euclase|talc|epidote|alum", re.I
+)
 _TYPE_NAME = re.compile(
     r"perovskite|elpasolite|fluorite|wurtzite|ilmenite|delafossite|scheelite|wolframite|pyrite|marcasite"
     r"|bixbyite|calcite|hollandite|ramsdellite|brookite|columbite|apatite|zeolite|kesterite|stannite",
