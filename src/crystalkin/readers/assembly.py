@@ -30,7 +30,8 @@ _VISIBLE_SHIFT = 0.0005
 _LOCATED_SHARE = 0.9
 """Hydrogen counts as located when sites hold this much of what the entry says there is."""
 MOVED, COPY = "onto its special position", "left out: it is a copy of"
-"""The words of the two repairs that a format may weigh as evidence."""
+NO_SITE = "its position is not known"
+"""The words of the repairs that later steps weigh as evidence."""
 
 
 class Row(NamedTuple):
@@ -107,19 +108,27 @@ def assemble(listing: Listing) -> tuple[Crystal, tuple[str, ...]]:
     return _crystal(listing, sites, totals, contacts), tuple(repairs)
 
 
-def _occupied(listing: Listing, repairs: list[str]) -> tuple[Sequence[Row], Floats]:
+def check_rows(listing: Listing) -> None:
     rows, positions = listing.rows, listing.positions
+    if not rows:
+        raise StructureError("has no atoms")
     if len(rows) != len(positions):
         raise StructureError(f"has {len(positions)} positions for {len(rows)} species")
     if len(rows) * len(listing.operations) > limits.IMAGES:
         raise StructureError(f"sites times symmetry operations exceed the limit of {limits.IMAGES:,}")
-    if rows and not np.abs(positions).max() < 1e6:
+    if not np.abs(positions).max() < 1e6:
         row = rows[int(np.argmin((np.abs(positions) < 1e6).all(axis=1)))]
         raise StructureError(f"site {row.name} has a coordinate that is not finite, or absurdly large")
+    for row in rows:
+        if not -_NEGATIVE <= row.occupancy < 1e6:
+            raise StructureError(f"site {row.name} has the impossible occupancy {row.occupancy:g}")
+
+
+def _occupied(listing: Listing, repairs: list[str]) -> tuple[Sequence[Row], Floats]:
+    check_rows(listing)
+    rows, positions = listing.rows, listing.positions
     kept = []
     for index, row in enumerate(rows):
-        if not -_NEGATIVE <= row.occupancy < np.inf:
-            raise StructureError(f"site {row.name} has the impossible occupancy {row.occupancy:g}")
         if row.occupancy > 0:
             kept.append(index)
         else:

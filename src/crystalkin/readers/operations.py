@@ -1,9 +1,11 @@
 """Symmetry operations, from coordinate triplets such as `1/2-x, y, z`."""
 
 import re
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -37,6 +39,34 @@ class Operations:
         turned = positions @ self.rotations.reshape(-1, 3).T
         return turned.reshape(len(positions), -1, 3) + self.translations
 
+    @cached_property
+    def number(self) -> int | None:
+        """Of the space group, in International Tables."""
+        if len(self) == 1:
+            return 1
+        import spglib
+
+        metric = np.mean(self.rotations.transpose(0, 2, 1) @ self.rotations, axis=0)  # One that they keep.
+        with warnings.catch_warnings(action="ignore"), suppress(spglib.SpglibError):
+            rotations, lattice = self.rotations.astype("intc"), np.linalg.cholesky(metric)
+            found = spglib.get_spacegroup_type_from_symmetry(rotations, self.translations, lattice)
+            return found.number if found else None
+        return None
+
+    @cached_property
+    def _matrices(self) -> Integers:
+        matrices = np.tile(np.eye(4, dtype=np.int64), (len(self), 1, 1))
+        matrices[:, :3, :3], matrices[:, :3, 3] = self.rotations, np.rint(self.translations * _UNIT)
+        return matrices
+
+    @property
+    def centred(self) -> bool:
+        return bool((self.rotations[1:] == np.eye(3)).all(axis=(1, 2)).any())
+
+    def joined(self, other: "Operations") -> "Operations":
+        """The group that both generate."""
+        return _as_operations(_generate(np.concatenate([self._matrices, other._matrices])))
+
     def fit(self, lattice: Floats, misfit: float = _METRIC_MISFIT) -> bool:
         """Whether they keep distances in this cell. Hexagonal operations do not fit rhombohedral axes."""
         if len(self) == 1:
@@ -58,6 +88,10 @@ def from_triplets(triplets: tuple[str, ...]) -> Operations:
     listed = np.array([_matrix(triplet) for triplet in triplets], dtype=np.int64)
     group = _generate(listed)
     added = len(group) - len({matrix.tobytes() for matrix in listed} | {group[0].tobytes()})
+    return _as_operations(group, added)
+
+
+def _as_operations(group: Integers, added: int = 0) -> Operations:
     return Operations(group[:, :3, :3].astype(float), group[:, :3, 3] / _UNIT, added)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.crystal.structure import Crystal
+from crystalkin.readers.assembly import NO_SITE
 from crystalkin.readers.columns import doi_in, name_in
 from crystalkin.readers.hydrogen import unmarked_hydrogen
 
@@ -37,6 +38,8 @@ class Entry:
     citation: str | None = None
     doi: str | None = None
     """Of the publication, without a prefix: `10.2138/am.2006.2168`."""
+    stated_group: int | None = None
+    """The number of the space group whose operations the file gave, where it gave any."""
     properties: dict[str, str] = field(default_factory=dict)
     """The table's other columns, the frame's other keys, or a calculation's results."""
     id: str = ""
@@ -95,6 +98,8 @@ class Record:
 
 def _with_unmarked_hydrogen(entry: Entry) -> Entry:
     crystal = entry.crystal
+    if any(NO_SITE in repair for repair in entry.repairs):  # The atom left out explains any missing charge.
+        return entry
     evidence = crystal and unmarked_hydrogen(crystal, entry.name, entry.citation, entry.properties)
     if not crystal or not evidence:
         return entry

@@ -8,19 +8,25 @@ from typing import NamedTuple
 from crystalkin.crystal.elements import SYMBOLS
 from crystalkin.crystal.errors import StructureError
 
-_ELEMENTS = {symbol: symbol for symbol in SYMBOLS} | {"D": "H", "T": "H"}
-# No crystal has been made of the elements after lawrencium, so the label Fl1 is fluorine and Nh is nitrogen.
-_LABEL_ELEMENTS = {symbol: _ELEMENTS[symbol] for symbol in (*SYMBOLS[:103], "D", "T")}
+# No crystal has been made of the elements after lawrencium, so Fl1 is fluorine and NH3 is not nihonium.
+_ELEMENTS = {symbol: symbol for symbol in SYMBOLS[:103]} | {"D": "H", "T": "H"}
+LIGHT = ("H", "He", "Li", "Be")
+"""X-rays barely see these, so a complete structure may have no sites for them."""
 _GROUPS = (
     (re.compile(r"(?i:wat)|[HD]2O|HOH|O-?[HD]2\b(?=[+-])"), "O", 2),
     (re.compile(r"[HD]3O(?![A-Za-z0-9])"), "O", 3),
     (re.compile(r"O-?[Ww]"), "O", 2),
     (re.compile(r"O-[HhD]|OH"), "O", 1),
     (re.compile(r"N-?[HD]4"), "N", 4),
+    (re.compile(r"N-?H3"), "N", 3),
 )
+_HYDRIDE = re.compile(r"\(?(?:([BCNOPS])H|([BNO])D(?!3\+))([1-4]?)\)?(?:[+-]\d?)?")
+"""As a symbol, such as NH3, OH2 or BH4-. In a label the digit would number the site. ND3+ is neodymium."""
 _AMOUNT = r"\d{1,9}\.?\d{0,20}|\.\d{1,20}"
 _FORMULA_PART = re.compile(rf"(?:([A-Z][a-z]?)|([(\[])|[)\]])({_AMOUNT})?\s*")
-_SHARE = re.compile(rf"({_AMOUNT})\s*\*?\s*([A-Z][a-z]?)(?:\d?[+-](?=\s*(?:\+|$)))?\s*(?:[+,]\s*|$)")
+_SHARE = re.compile(
+    rf"({_AMOUNT})(?:\(\d+\))?\s*\*?\s*(H[23]O|[A-Z][HD]\d?|[A-Z][a-z]?)(?:\d?[+-](?=\s*(?:\+|$)))?\s*(?:[+,]\s*|$)"
+)
 _MIXTURE = re.compile(r"(?:[A-Z][a-z]?0?\.\d{1,20}\s*){2,}")
 
 
@@ -37,9 +43,13 @@ def from_symbol(symbol: str) -> Species:
     """`Fe`, `FE`, `Fe3+`, `Fe1`, a POTCAR name such as `Fe_pv/6a2f`, or an atomic number."""
     if re.fullmatch(r"[0-9]{1,3}", symbol) and 0 < int(symbol) <= len(SYMBOLS):
         return Species(SYMBOLS[int(symbol) - 1])
+    if hydride := _hydride(symbol, frozenset()):
+        return hydride
     letters = re.match(r"[A-Za-z]*", symbol)
     if letters and (element := _ELEMENTS.get(letters[0].capitalize())):
         return Species(element, 0, symbol)
+    if symbol in SYMBOLS:
+        return Species(symbol)
     raise StructureError(f"{symbol[:40]!r} is not an element")
 
 
@@ -66,8 +76,8 @@ def from_label(label: str, known: frozenset[str], capitals: bool) -> Species | N
     letters = re.match(r"[^A-Za-z]{0,3}([A-Za-z])([A-Za-z]?)", label)
     if not letters:
         return None
-    one = _LABEL_ELEMENTS.get(letters[1].upper())
-    two = _LABEL_ELEMENTS.get(letters[1].upper() + letters[2].lower()) if letters[2] else None
+    one = _ELEMENTS.get(letters[1].upper())
+    two = _ELEMENTS.get(letters[1].upper() + letters[2].lower()) if letters[2] else None
     if letters[1] in "DTdt" and letters[1].upper() not in known and (two or letters[1] in "Tt"):
         one = None  # T1 is a tetrahedral site, not tritium.
     if one and two and (one in known) != (two in known):
@@ -81,21 +91,21 @@ def from_label(label: str, known: frozenset[str], capitals: bool) -> Species | N
 def from_type(symbol: str, label: str, known: frozenset[str]) -> tuple[tuple[Species, float], ...]:
     """The species of a CIF type symbol, with their shares. Empty if it names none.
 
-    Nearly always there is one, but the Pauling File writes mixtures, as in `0.7Fe + 0.3Cr`.
+    Nearly always there is one, but the Pauling File writes mixtures, as in `0.7(1)Fe + 0.3(1)Cr`.
     """
+    symbol = re.sub(r"</?su[bp]>", "", symbol)
     if (shares := _SHARE.findall(symbol)) and not _SHARE.sub("", symbol):
         amounts = [(name, float(amount)) for amount, name in shares]
     elif _MIXTURE.fullmatch(symbol):
         amounts = list(parse_formula(symbol).items())
     else:
         return tuple((species, 1.0) for species in [_single_type(symbol, label, known)] if species)
-    if all(name in _ELEMENTS for name, _ in amounts):
-        return tuple((Species(_ELEMENTS[name]), amount) for name, amount in amounts)
-    return ()
+    kinds = [(species, amount) for name, amount in amounts if (species := _single_type(name, "", known))]
+    return tuple(kinds) if len(kinds) == len(amounts) else ()
 
 
 def _single_type(symbol: str, label: str, known: frozenset[str]) -> Species | None:
-    if group := _group(symbol, known):
+    if group := _hydride(symbol, known) or _group(symbol, known):
         return group
     letters = re.match(r"[A-Za-z]*", symbol)
     word = letters[0].capitalize() if letters else ""
@@ -113,6 +123,21 @@ def names_several(text: str, joined: bool) -> bool:
     if not pair or pair[1] not in _ELEMENTS or pair[3] not in _ELEMENTS:
         return False
     return bool(pair[2]) or (joined and not (pair[1] + pair[3]).isupper())
+
+
+def names_group(symbol: str, known: frozenset[str]) -> bool:
+    """`CN`, `CO3` or `PO4`, in a file that would spell cobalt Co. Only hydrogen can be left unlocated."""
+    if _hydride(symbol, known) or _group(symbol, known):
+        return False
+    group = re.fullmatch(r"\(?([BCINPSV][CFNOS]{1,2})\d?\)?(?:\s*\d?-\d?)?", symbol)
+    return bool(group and group[1].capitalize() not in known)
+
+
+def _hydride(symbol: str, known: frozenset[str]) -> Species | None:
+    match = _HYDRIDE.fullmatch(symbol)
+    if not match or (symbol.startswith("ND") and ("Nd" in known or match[3] in ("", "1"))):
+        return None
+    return Species(match[1] or match[2], int(match[3] or 1))
 
 
 def _group(text: str, known: frozenset[str]) -> Species | None:

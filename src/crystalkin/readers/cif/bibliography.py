@@ -35,7 +35,7 @@ def citation_of(block: Block) -> str | None:
     authors = block.texts("_publ_author_name", "_citation_author_name")
     journal = block.text("_journal_name_full", "_citation_journal_full", "_citation_journal_abbrev")
     if not authors and not journal:
-        return None
+        return block.text("_citation_special_details") or None
     year, volume, first, last, doi = (
         block.text(f"_journal_{name}", f"_citation_{other}")
         for name, other in (

@@ -4,74 +4,92 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import Floats, from_parameters, parameters
-from crystalkin.crystal.structure import Crystal
-from crystalkin.readers.assembly import Listing, assemble
+from crystalkin.readers.assembly import Listing
 from crystalkin.readers.cells import as_lattice, check_last_number
 from crystalkin.readers.cif.atom_sites import listed_sites
 from crystalkin.readers.cif.bibliography import citation_of, database_code, doi_of, name_of
-from crystalkin.readers.cif.stated_formula import compare_with_formula, distance_from, heavy_atoms
+from crystalkin.readers.cif.springer import without_repeats
+from crystalkin.readers.cif.stated_formula import StatedFormula, compare_with_formula
 from crystalkin.readers.cif.stated_symmetry import in_best_setting, named_group, settings_of
 from crystalkin.readers.cif.syntax import Block, number, split_blocks
 from crystalkin.readers.operations import Operations
 from crystalkin.readers.records import Entry, ReadOptions, Record, refused
 from crystalkin.readers.species import (
     hydrogen_ratio,
-    parse_formula,
 )
 
 _HAS_STRUCTURE = re.compile(r"_(?i:cell[_.]length_a|atom_site[_.](?:fract|cartn)_x)")
 _NAME = re.compile(r"(?i)[\s\ufeff]*data_(\S*)")
+_UNPUBLISHED = Entry()
 _CELL = [f"_cell_length_{axis}" for axis in "abc"] + [f"_cell_angle_{a}" for a in ("alpha", "beta", "gamma")]
 
 
 def find(lines: Iterable[str], options: ReadOptions | None = None) -> Iterator[Record]:
     """One structure for each block that has a cell or sites. Blocks of publication data have neither."""
-    count = 0
+    return without_repeats(_blocks(lines))
+
+
+def _blocks(lines: Iterable[str]) -> Iterator[Record]:
+    count, read = 0, parse
     for text in split_blocks(lines):
+        name = _NAME.match(text)
         if _HAS_STRUCTURE.search(text):
             count += 1
-            name = _NAME.match(text)
-            yield Record(parse, text, f"block {name[1][:60] or count}" if name else "", database_code(text))
+            yield Record(read, text, f"block {name[1][:60] or count}" if name else "", database_code(text))
+        elif name and "global" in name[1].lower():
+            read = partial(parse, publication=_publication(text))
     if not count:
         yield refused(
             "has no cell and no atom sites: it is empty, cut off, or not a structure's CIF in UTF-8"
         )
 
 
-def parse(text: str) -> Entry:
+def _publication(text: str) -> Entry:
+    """A journal's file cites its paper once, in a block `global` before the structures."""
+    try:
+        block = Block(text)
+    except StructureError:
+        return _UNPUBLISHED
+    return Entry(name=name_of(block), citation=citation_of(block), doi=doi_of(block))
+
+
+def parse(text: str, publication: Entry = _UNPUBLISHED) -> Entry:
     block = Block(text)
     repairs = block.repairs
     if block.last_tag == "_atom_site_fract_z" and not text[-1].isspace():
         check_last_number([value for axis in "xyz" for value in block.raw(f"_atom_site_fract_{axis}")])
     lattice = _lattice(block, repairs)
-    formula = parse_formula(block.text("_chemical_formula_sum"))
+    formula = StatedFormula.of(block)
     settings = settings_of(block, lattice, repairs)
     if not settings[0][1].fit(lattice):
         lattice = _with_other_gamma(block, lattice, settings[0][1], repairs)
-    rows, positions, unplaced_hydrogen = listed_sites(block, lattice, formula, repairs)
-    listing = Listing(lattice, positions, rows, copies=True, hydrogen_ratio=hydrogen_ratio(formula))
-    if len(settings) == 1:
-        crystal, made = _assemble(replace(listing, operations=settings[0][1]), formula)
-    else:
-        crystal, made = in_best_setting(listing, settings, block, formula)
+    rows, positions, unplaced_hydrogen = listed_sites(block, lattice, formula.amounts, settings, repairs)
+    listing = Listing(lattice, positions, rows, copies=True, hydrogen_ratio=hydrogen_ratio(formula.amounts))
+    crystal, made, operations = in_best_setting(listing, settings, block, formula)
     if unplaced_hydrogen:
         crystal = replace(crystal, unlocated_hydrogen=True)
     repairs += made
-    compare_with_formula(crystal, formula, block, len(settings[0][1]) == 1, repairs)
-    return Entry(crystal, tuple(repairs), name_of(block), citation_of(block), doi_of(block))
+    last_listed = rows[-1].species.element if _ends_in_sites(block, text) else None
+    compare_with_formula(crystal, formula, len(operations) == 1, last_listed, repairs)
+    return Entry(
+        crystal,
+        tuple(repairs),
+        name=name_of(block) or publication.name,
+        citation=citation_of(block) or publication.citation,
+        doi=doi_of(block) or publication.doi,
+        stated_group=operations.number,
+    )
 
 
-def _assemble(listing: Listing, formula: dict[str, float]) -> tuple[Crystal, tuple[str, ...]]:
-    """A partly occupied site that is listed twice counts once, unless the formula counts it twice."""
-    crystal, repairs = assemble(listing)
-    if repairs and distance_from(formula, heavy_atoms(crystal)) > 0.01:
-        summed = assemble(replace(listing, copies_add_up=True))
-        if distance_from(formula, heavy_atoms(summed[0])) <= 0.01:
-            return summed
-    return crystal, repairs
+def _ends_in_sites(block: Block, text: str) -> bool:
+    """Nothing follows the last row of sites, not even a comment such as ICSD's `#End of data`."""
+    last_line = text[-2000:].rstrip().rpartition("\n")[2]
+    in_sites = block.last_tag.startswith("_atom_site_") and "aniso" not in block.last_tag
+    return in_sites and not last_line.lstrip().startswith("#")
 
 
 def _lattice(block: Block, repairs: list[str]) -> Floats:

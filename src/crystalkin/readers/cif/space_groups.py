@@ -45,6 +45,12 @@ def from_number(number: int) -> Settings:
     return from_hermann_mauguin(gemmi.find_spacegroup_by_number(number).hm) if 1 <= number <= 230 else ()
 
 
+@cache
+def centring(letter: str) -> Operations:
+    """The translations of the lattice A, B, C, I, F or, on hexagonal axes, R."""
+    return _operations(gemmi.symops_from_hall(f"{letter} 1"))
+
+
 def _operations(group: gemmi.GroupOps) -> Operations:
     return from_triplets(tuple(operation.triplet() for operation in group))
 

@@ -1,64 +1,110 @@
-"""A CIF block's own formula, as a witness for or against the sites that were read."""
+"""A CIF block's own formula and Z, as a witness for or against the sites that were read."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.structure import Crystal, composition_distance, formula_of
-from crystalkin.readers.assembly import COPY
+from crystalkin.readers.assembly import COPY, NO_SITE
 from crystalkin.readers.cif.syntax import Block
+from crystalkin.readers.species import LIGHT, parse_formula
 
 _MISFIT = 0.05
-"""The composition distance from the formula that is worth reporting."""
+"""The composition distance from a formula without Z that is worth reporting."""
 _ABSENT = 0.15
 """The share of the formula's atoms that may be of elements without a site, as minor ones often are."""
 
 
-def heavy_atoms(crystal: Crystal) -> dict[str, float]:
-    """The cell's contents without hydrogen, which formulas and sites count too differently to compare."""
-    amounts = zip(crystal.elements, crystal.occupancies.sum(axis=0).tolist(), strict=True)
-    return {element: amount for element, amount in amounts if element != "H"}
+@dataclass(frozen=True)
+class StatedFormula:
+    amounts: dict[str, float]
+    """Empty if the block has no formula."""
+    units: float
+    """Z, the formula units in a cell, or 0 if it is not given."""
+
+    @classmethod
+    def of(cls, block: Block) -> "StatedFormula":
+        units = re.match(r"\d{1,5}(?:\.\d{0,9})?(?![\d.])", block.text("_cell_formula_units_z"))
+        return cls(parse_formula(block.text("_chemical_formula_sum")), float(units[0]) if units else 0)
+
+    @property
+    def contents(self) -> dict[str, float]:
+        """The formula times Z. Empty unless both are given."""
+        return {element: amount * self.units for element, amount in self.amounts.items() if self.units}
+
+    def distance(self, crystal: Crystal) -> float:
+        """In composition, without hydrogen, which formulas and sites count too differently to compare."""
+        stated, found = heavy(self.amounts), heavy(contents_of(crystal))
+        return composition_distance(_shares(stated), _shares(found)) if stated and found else 0.0
+
+    def differing(self, crystal: Crystal) -> set[str]:
+        """The elements of which the cell does not hold the formula times Z, to 1% and two decimals."""
+        stated, found = self.contents, contents_of(crystal)
+        if not stated or self._is_whole_cell(found):
+            return set()
+        return {
+            element
+            for element in {*stated, *found}
+            if abs(stated.get(element, 0) - found.get(element, 0))
+            > 0.01 * stated.get(element, 0) + 0.006 * self.units
+        }
+
+    def _is_whole_cell(self, found: dict[str, float]) -> bool:
+        """pymatgen writes the whole cell as the formula, and beside it the Z of the reduced formula."""
+        return found.keys() == self.amounts.keys() and all(
+            abs(found[element] - amount) < 1e-3 and (amount / self.units).is_integer()
+            for element, amount in self.amounts.items()
+        )
 
 
-def distance_from(formula: dict[str, float], found: dict[str, float]) -> float:
-    stated = {element: amount for element, amount in formula.items() if element != "H"}
-    return composition_distance(_shares(stated), _shares(found)) if stated and found else 0.0
+def contents_of(crystal: Crystal) -> dict[str, float]:
+    return dict(zip(crystal.elements, crystal.occupancies.sum(axis=0).tolist(), strict=True))
 
 
-def stated_contents(formula: dict[str, float], block: Block) -> dict[str, float]:
-    """The formula times Z, without hydrogen. Empty unless both are given."""
-    units = block.text("_cell_formula_units_z").partition(".")[0]
-    count = int(units) if units.isdecimal() and len(units) < 6 else 0
-    return {element: amount * count for element, amount in formula.items() if element != "H" and count}
+def heavy(amounts: Mapping[str, float]) -> dict[str, float]:
+    return {element: amount for element, amount in amounts.items() if element != "H"}
 
 
 def compare_with_formula(
-    crystal: Crystal, formula: dict[str, float], block: Block, whole_cell: bool, repairs: list[str]
+    crystal: Crystal, formula: StatedFormula, whole_cell: bool, last_listed: str | None, repairs: list[str]
 ) -> None:
-    """Nothing else shows that a file was cut off between two rows, or that a "copy" was a second atom."""
-    found = heavy_atoms(crystal)
-    distance = distance_from(formula, found)
-    if distance < 1e-9:
+    """Report what differs. Nothing else shows a file cut off between rows, or a "copy" that is an atom.
+
+    `last_listed` is the element of the last row, if the block's text ends with that row.
+    """
+    found, distance, differing = contents_of(crystal), formula.distance(crystal), formula.differing(crystal)
+    if distance < 1e-9 and not differing:
         return
-    misfit = f"the sites give {crystal.formula}, but _chemical_formula_sum is {formula_of(formula)}"
+    misfit = f"the sites give {crystal.formula}, but _chemical_formula_sum is {formula_of(formula.amounts)}"
     copy = next((repair for repair in repairs if COPY in repair), None)
-    if copy and whole_cell and crystal.ordered:
+    if copy and whole_cell and crystal.ordered and distance >= 1e-9:
         raise StructureError(f"overlapping atoms: {copy.replace(COPY, 'lies on')}; {misfit}")
-    ends_in_sites = block.last_tag.startswith("_atom_site_") and "aniso" not in block.last_tag
-    if (
-        ends_in_sites
-        and not repairs
-        and _lacks_rows(formula, found, stated_contents(formula, block), crystal.ordered)
-    ):
+    # Hydrogen is listed last, so a list that reaches it has all the other atoms.
+    if last_listed not in (None, "H") and not repairs and _lacks_rows(formula, found, crystal.ordered):
         raise StructureError(f"the list of sites seems to be cut off: {misfit}")
-    if distance > _MISFIT:
+    absent = [element for element in LIGHT if element in formula.amounts and element not in (*found, "H")]
+    repairs += [f"{element} left out: {NO_SITE}" for element in absent]
+    if differing == {"H"} and crystal.unlocated_hydrogen:
+        held, stated = found.get("H", 0), formula.contents["H"]
+        repairs.append(
+            f"hydrogen is unlocated: the sites hold {held:.4g} of the formula's {stated:.4g} atoms"
+        )
+    elif differing:
+        repairs.append(
+            f"formula ignored: the sites give a cell of {formula_of(found)}, "
+            f"but _chemical_formula_sum times Z is {formula_of(formula.contents)}"
+        )
+    elif distance > _MISFIT:
         repairs.append(f"formula ignored: {misfit}")
 
 
-def _lacks_rows(
-    formula: dict[str, float], found: dict[str, float], cell: dict[str, float], ordered: bool
-) -> bool:
+def _lacks_rows(formula: StatedFormula, found: dict[str, float], ordered: bool) -> bool:
     """Whole elements are missing, or some are complete and the others short by whole atoms."""
-    if sum(share for element, share in _shares(formula).items() if element not in (*found, "H")) > _ABSENT:
+    unseen = (*found, *LIGHT)
+    if sum(share for element, share in _shares(formula.amounts).items() if element not in unseen) > _ABSENT:
         return True
-    lacking = [amount - found.get(element, 0) for element, amount in cell.items()]
+    lacking = [n - found.get(element, 0) for element, n in formula.contents.items() if element not in LIGHT]
     whole = all(abs(atoms - round(atoms)) < 1e-6 for atoms in lacking)
     return ordered and whole and bool(lacking) and round(min(lacking)) == 0 and max(lacking) > 0.5
 

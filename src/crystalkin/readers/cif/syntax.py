@@ -42,6 +42,8 @@ _LINE_COST = 16
 _NUMBER = re.compile(
     r"([+-]?(?:\d+\.?\d*|\.\d+))\.?(?:\(\d*\.?\d*\)?)?(?:[ed]([+-]?\d+))?(?:\(\d+\))?|([+-]?\d{1,3})/([1-9]\d{0,2})"
 )
+_BARE_TRIPLET = r"""(?m)^([ \t]*(?:\d+[ \t]+)?)([^'"\n,]{1,40}(?:,[^'"\n,]{1,40}){2,3})$"""
+"""A row with one operation that is not in quotes. A magnetic one has a fourth part."""
 _TYPOGRAPHY = str.maketrans(
     {"−": "-", "–": "-", "\xa0": " ", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
 )
@@ -204,5 +206,5 @@ def _requoted(item: str, tags: list[str]) -> str:
             f"{tag}\n;{''.join(value).strip().splitlines()[0].strip(chr(34) + chr(39))}\n;" if value else ""
         )
     if tags[-1] in TRIPLETS:
-        return re.sub(r"(?m)^([ \t]*(?:\d+[ \t]+)?)([^'\"\n,]{1,40},[^'\"\n]{1,80})$", r"\1'\2'", item)
+        return re.sub(_BARE_TRIPLET, r"\1'\2'", item)
     return item
