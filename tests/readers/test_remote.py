@@ -6,31 +6,20 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 from urllib.request import urlopen
 
 import pytest
 
 from crystalkin.crystal.errors import SourceError
-from crystalkin.readers import ReadOptions, is_remote, limits, named_kind, scan
+from crystalkin.readers import ReadOptions, scan
+from crystalkin.readers.coverage import Coverage
+from crystalkin.readers.provenance import Selection
 from crystalkin.readers.remote import client
-from tests.readers.samples import BRASS, OPTIMADE, ROCK_SALT, entries, outcomes
+from tests.readers.samples import OPTIMADE, outcomes, write
 
-
-@pytest.fixture(autouse=True)
-def waits(tmp_path, monkeypatch):
-    """The pauses that the client asks for, which are recorded and not taken."""
-    monkeypatch.setenv("CRYSTALKIN_CACHE", str(tmp_path))
-    monkeypatch.setenv("no_proxy", "*")
-    asked = []
-    clock = SimpleNamespace(
-        time=time.time, monotonic=time.monotonic, sleep=lambda s: s and asked.append(round(s))
-    )
-    monkeypatch.setattr(client, "time", clock)
-    return asked
+pytestmark = pytest.mark.usefixtures("waits")
 
 
 @pytest.fixture
@@ -137,7 +126,7 @@ def test_the_reference_server_filters_by_system_and_by_the_users_filter(referenc
     assert ids(f"{reference_server}/v1", "Cs-Br") == [f"s{number}" for number in range(1, 24, 2)]
     many = [f"{element}-O" for element in ["Ag", "Al", "As", "Au", "B", "Ba", "Be", "Bi", "C", "Ca", "Cd"]]
     filtered = f'{reference_server}/v1/structures?filter=id="s0" OR id="s1" OR id="s24"'
-    assert ids(filtered, "Cl-Cs", "Br-Cl-Cs", *many) == ["s24", "s0"]
+    assert ids(filtered, "Cl-Cs", *many) == ["s0"]
 
 
 def test_the_reference_servers_complaint_is_passed_on(reference_server):
@@ -158,7 +147,7 @@ def test_retries_back_off_and_obey_the_server(serve, waits):
     assert waits == [1, 2, 30, 50]
 
 
-def test_a_run_resumes_from_the_cache_until_it_is_old(serve, tmp_path):
+def test_a_run_resumes_from_the_cache_until_it_is_old(serve, monkeypatch):
     second = (500, {}, "")
     server = serve(lambda _, query: second if "p" in query else page(1, "?p=2"))
     with pytest.raises(SourceError, match=r"failed 6 times \(HTTP 500\); run again"):
@@ -167,8 +156,7 @@ def test_a_run_resumes_from_the_cache_until_it_is_old(serve, tmp_path):
     server.requests.clear()
     assert ids(server.url) == ids(server.url) == ["s1", "s2"]
     assert server.requests == [{"p": "2"}]
-    for path in tmp_path.rglob("*"):
-        os.utime(path, (0, 0))
+    monkeypatch.setattr(client, "CACHE_DAYS", 0)
     assert (ids(server.url), len(server.requests)) == (["s1", "s2"], 3)
 
 
@@ -181,7 +169,7 @@ def test_an_expired_cursor_is_not_kept(serve):
 
 
 def test_a_silent_server_times_out(monkeypatch):
-    monkeypatch.setattr(client, "SILENCE", 0.05)
+    monkeypatch.setattr(client, "ORDINARY", client.ORDINARY._replace(silence=0.05))
     with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(SourceError, match="timed out"):
         ids(f"http://127.0.0.1:{listener.getsockname()[1]}")
 
@@ -198,7 +186,7 @@ def test_a_silent_server_times_out(monkeypatch):
     ids=range(5),
 )
 def test_a_wrong_answer_is_an_error_and_is_not_cached(serve, monkeypatch, answer, cause):
-    monkeypatch.setattr(limits, "STRUCTURE_BYTES", 2**20)
+    monkeypatch.setattr(client, "ORDINARY", client.ORDINARY._replace(size=2**20))
     server = serve(lambda *_: answer)
     with pytest.raises(SourceError, match=cause):
         ids(server.url)
@@ -229,30 +217,58 @@ def test_bad_addresses_and_systems_are_refused_before_any_request(serve):
         ("optimade:provider", [], "http:// or https://"),
         (server.url.replace("//", "//me:secret@"), [], "without a user or password"),
         (server.url, ['Cs" OR id="1'], "not a chemical system"),
-        (f"cod:{server.url}", [], "too large to fetch whole"),
     ]:
         with pytest.raises(SourceError, match=cause):
             ids(source, *systems)
     assert server.requests == []
 
 
-def test_cod_is_searched_system_by_system(serve):
-    lists = {("Cl", "Na"): "9000002\n1000001\n", ("Cu", "Zn"): "9000003\n", ("Ar", "K"): ""}
-    files = {"/cod/1000001.cif": ROCK_SALT, "/cod/9000003.cif": BRASS}
-    server = serve(
-        lambda path, query: (
-            lists[query["el1"], query["el2"]] if path == "/cod/result" else files.get(path, (404, {}, ""))
-        )
-    )
-    source = f"cod:{server.url}/cod"
-    salt, withdrawn, brass = entries(source, ReadOptions(systems=frozenset({"Na-Cl", "Cu-Zn", "Ar-K"})))
-    assert (salt.id, salt.crystal.formula, brass.crystal.formula) == ("1000001", "NaCl", "ZnCu")
-    assert "entry 9000002" in withdrawn.error
-    assert server.requests[0] == {
-        "el1": "Ar",
-        "el2": "K",
-        "strictmin": "2",
-        "strictmax": "2",
-        "format": "lst",
-    }
-    assert (is_remote(source), named_kind(source)) == (True, "experimental")
+def oqmd_page(number, total):
+    """OQMD says that there is more on every page that has another before or after it."""
+    link = f"?page_offset={number + 1}" if number + 1 < total else None
+    return page(number, link, more_data_available=True, data_returned=1, data_available=total)
+
+
+def test_oqmds_last_page_ends_the_list(serve):
+    server = serve(lambda _, query: oqmd_page(int(query.get("page_offset", 0)), 3))
+    assert ids(server.url) == ["s0", "s1", "s2"]
+
+
+@pytest.mark.parametrize("counts", [{"data_returned": 5}, {"data_returned": 1, "data_available": 5}])
+def test_a_list_that_stops_short_of_its_own_count_is_an_error(serve, counts):
+    last = page(2, more_data_available=True, **counts)
+    with pytest.raises(SourceError, match="no link"):
+        ids(serve(lambda _, query: last if "p" in query else page(1, "?p=2")).url)
+
+
+def test_a_system_brings_its_smaller_ones(reference_server):
+    assert len(ids(reference_server, "Br-Cl-Cs")) == 25
+    assert ids(reference_server, "Cs-Br-Li-Na-K-Rb-F-I") == [f"s{number}" for number in range(1, 24, 2)]
+
+
+def test_a_system_with_no_entry_is_an_answer(reference_server):
+    selection = Selection()
+    assert not list(scan(reference_server, ReadOptions(systems=frozenset({"K-Ar"}))).references(selection))
+    assert selection.coverage == Coverage(systems=frozenset({"Ar-K"}))
+
+
+def test_a_refresh_asks_again_but_resumes_what_was_cut_short(serve):
+    second = (500, {}, "")
+    server = serve(lambda _, query: second if "p" in query else page(1, "?p=2"))
+
+    def refreshed():
+        server.requests.clear()
+        return [record.id for record in scan(server.url).references(Selection(refresh=True))]
+
+    with pytest.raises(SourceError, match="HTTP 500"):
+        refreshed()
+    second = page(2)
+    assert (refreshed(), len(server.requests)) == (["s1", "s2"], 1)
+    second = page(3)
+    assert (refreshed(), len(server.requests)) == (["s1", "s3"], 2)
+
+
+def test_a_cache_that_cannot_be_used_only_costs_requests(serve, tmp_path):
+    write(tmp_path, "remote/answers.sqlite", "not a database" * 100)
+    server = serve(lambda *_: page(1))
+    assert (ids(server.url), ids(server.url), len(server.requests)) == (["s1"], ["s1"], 2)

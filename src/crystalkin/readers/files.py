@@ -17,6 +17,8 @@ from typing import Any
 
 from crystalkin.crystal.errors import CrystalkinError, SourceError
 from crystalkin.readers import formats, limits
+from crystalkin.readers.coverage import Coverage
+from crystalkin.readers.provenance import Selection, in_cod_layout, shows_molecule
 from crystalkin.readers.records import NoStructures, ReadOptions, Record, located, named, one_line, refused
 from crystalkin.readers.streams import Budget, Stream, TooLarge, check_ratio, metered, on_disk
 
@@ -48,8 +50,9 @@ class File:
 class Walk:
     """One pass over files. It counts those that hold no structures, and keeps the ids of others distinct."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, selection: Selection | None = None) -> None:
         self.options = options
+        self.selection = selection
         self.passed_over = 0
         self._stems: dict[str, int] = {}
 
@@ -108,6 +111,13 @@ class Walk:
                 raise NoStructures("is a pickle, which can run code when loaded; export it as JSON or CIF")
             with ExitStack() as stack:
                 stream = _open(file, packing, stack)
+                if self.selection and not file.given and in_cod_layout(file.place):
+                    self.selection.cover(Coverage("inorganic"))
+                    if extension == "hkl":  # Reflections, in CIF syntax and often with a cell.
+                        raise NoStructures
+                    if shows_molecule(stream.peek(formats.HEAD)):
+                        self.selection.excluded["molecular"] += 1
+                        return
                 known = formats.of_file(PurePosixPath(bare).name, extension, stream)
                 format = known or (formats.guessed(stream) if file.given else None)
                 for record in format.find(stream, self.options) if format else ():

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.readers import amcsd, objects
 from crystalkin.readers.files import Walk
+from crystalkin.readers.provenance import Selection, reason_of
 from crystalkin.readers.records import Entry, ReadOptions, Record, located, named, one_line, refused
 from crystalkin.readers.tables import json_files
 from crystalkin.readers.tables.structure_column import find_rows, holds_structure, in_cell, in_text
@@ -37,12 +38,23 @@ class Scan:
         return self._walk.passed_over
 
     def __iter__(self) -> Iterator[Record]:
-        self._walk = Walk(self._walk.options)
+        return self._pass(Walk(self._walk.options))
+
+    def references(self, selection: Selection) -> Iterator[Record]:
+        """The records that may serve as references. `selection` counts the others."""
+        for record in self._pass(Walk(self._walk.options, selection)):
+            if selection.admits(record.id, reason_of(record)):
+                yield record
+
+    def _pass(self, walk: Walk) -> Iterator[Record]:
+        self._walk = walk
         empty = True
-        for record in self._read(self._walk):
+        for record in self._read(walk):
             empty = False
             yield record
-        if empty and not self._batch:
+        # That a service has nothing in a chemical system is an answer.
+        searched = walk.selection and walk.selection.coverage and walk.selection.coverage.scope != "all"
+        if empty and not self._batch and not searched:
             others = f" (passed over: {self.passed_over} of other kinds)" if self.passed_over else ""
             raise SourceError(f"{self.name} holds no structure{others}")
 
@@ -166,7 +178,7 @@ def _stored(source: Any, walk: Walk) -> Iterator[Record]:
     if is_remote(source):
         from crystalkin.readers import remote
 
-        return remote.records(source, walk.options)
+        return remote.records(source, walk.options.systems, walk.selection or Selection())
     if named_kind(source):
         return amcsd.records(amcsd.locate())
     return walk.path(Path(os.path.expanduser(source)))  # noqa: PTH111

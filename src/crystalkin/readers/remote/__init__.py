@@ -1,26 +1,42 @@
 """References fetched from a service. This is imported only when one is named."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import closing
 
 from crystalkin.crystal.elements import SYMBOLS
 from crystalkin.crystal.errors import SourceError
-from crystalkin.readers.records import ReadOptions, Record
+from crystalkin.crystal.structure import system_of
+from crystalkin.readers.coverage import Coverage
+from crystalkin.readers.provenance import Selection
+from crystalkin.readers.records import Record
 from crystalkin.readers.remote import cod, optimade
 from crystalkin.readers.remote.client import Client
 
 
-def records(source: str, options: ReadOptions) -> Iterator[Record]:
+def records(source: str, systems: Collection[str] | None, selection: Selection) -> Iterator[Record]:
     """`cod`, `cod:URL`, `optimade:URL`, or a bare URL, which is an OPTIMADE provider's."""
-    systems = None if options.systems is None else sorted({_elements(system) for system in options.systems})
     kind, _, address = source.partition(":")
-    if kind.lower() == "cod":
-        return cod.records(Client(address or cod.HOME), systems)
-    return optimade.records(Client(address if kind.lower() == "optimade" else source), systems)
+    is_cod = kind.lower() == "cod"
+    if systems is None:
+        coverage = Coverage("inorganic" if is_cod else "all")
+    else:
+        coverage = Coverage(systems=frozenset(map(_checked, systems)))
+    if is_cod:
+        client = Client(address or cod.HOME, selection.refresh)
+    else:
+        client = Client(address if kind.lower() == "optimade" else source, selection.refresh)
+    with closing(client.cache):
+        if is_cod:
+            yield from cod.Cod(client, selection).records(coverage)
+        else:
+            yield from optimade.records(client, None if systems is None else coverage.systems)
+        client.finish()
+    selection.cover(coverage)
 
 
-def _elements(system: str) -> tuple[str, ...]:
+def _checked(system: str) -> str:
     """Only element symbols ever reach a filter."""
-    elements = tuple(sorted({element.strip() for element in system.split("-")}))
-    if not set(elements) <= set(SYMBOLS):
+    elements = {"H" if symbol == "D" else symbol for symbol in map(str.strip, system.split("-"))}
+    if not elements <= set(SYMBOLS):
         raise SourceError(f"{system!r} is not a chemical system, such as Cu-Ge-S")
-    return elements
+    return system_of(elements)
