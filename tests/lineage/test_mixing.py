@@ -21,21 +21,23 @@ def mixes(case):
     return may_mix(group, Crystal(np.eye(3), np.zeros((count, 3)), elements, np.eye(count)), SETTINGS)
 
 
-@pytest.mark.parametrize(
-    "case",
-    "Cu Au,Fe Al,Ni Sn,Cu Mn Al,As Sb,Dy Ho in Co,Be Si in Zr,Ni Sb in Y,Zn Si in P,Li Co in O,Mg Ti in O,"
-    "Mg Si in O,Li Nb in O,Gd Ti in O,Al P in O,V P in Mn O,Cu Ge in S,Cu Zn Sn in S,Cu As in S,As S in Fe,"
-    "O N in Ta,O F in Ti,C N in Ti,S Se in Mo,Cl Br in K,Fe VAC in O".split(","),
-)
+TENABLE = """
+    Cu Au, Fe Al, Ni Sn, Cu Mn Al, As Sb, Dy Ho in Co, Be Si in Zr, Ni Sb in Y, Zn Si in P, Li Co in O,
+    Mg Ti in O, Mg Si in O, Li Nb in O, Gd Ti in O, Al P in O, V P in Mn O, Cu Ge in S, Cu Zn Sn in S,
+    Cu As in S, As S in Fe, O N in Ta, O F in Ti, C N in Ti, S Se in Mo, Cl Br in K, Fe VAC in O
+"""
+UNTENABLE = """
+    Ba O in Ti, Cu S in Ge, Cu S in O, Na Cl, Ga As, Pb Te, Ti C, Li H, La Sb, Mg Sb, Cs Au, Sb S, P O in Al,
+    Ca C in O, Ba Ti in O, K Si in O, Cu As S, Mg Ni O, Y Cu
+"""
+
+
+@pytest.mark.parametrize("case", TENABLE.split(","), ids=str.strip)
 def test_known_solid_solutions_are_tenable(case):
     assert mixes(case)
 
 
-@pytest.mark.parametrize(
-    "case",
-    "Ba O in Ti,Cu S in Ge,Cu S in O,Na Cl,Ga As,Pb Te,Ti C,Li H,La Sb,Mg Sb,Cs Au,Sb S,P O in Al,Ca C in O,"
-    "Ba Ti in O,K Si in O,Cu As S,Mg Ni O,Y Cu".split(","),
-)
+@pytest.mark.parametrize("case", UNTENABLE.split(","), ids=str.strip)
 def test_cations_mix_neither_with_anions_nor_with_far_smaller_cations(case):
     assert not mixes(case)
 

@@ -22,7 +22,7 @@ STRUCTURES = {
 def read(tmp_path):
     def read(compound, header=""):
         group, cell, sites = STRUCTURES[compound]
-        tags = "length_a length_b length_c angle_alpha angle_beta angle_gamma".split()
+        tags = ["length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma"]
         lines = ["data_x", header, f"_symmetry_space_group_name_H-M '{group}'"]
         lines += [f"_cell_{tag} {value}" for tag, value in zip(tags, cell.split(), strict=True)]
         lines += ["loop_", *(f"_atom_site_{tag}" for tag in ("label", "fract_x", "fract_y", "fract_z"))]
