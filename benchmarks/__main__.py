@@ -5,7 +5,18 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # Figu
 
 import click
 
-NAMES = ("speed", "agreement", "links", "likely", "study", "throughput", "interfaces", "scale")
+NAMES = (
+    "speed",
+    "agreement",
+    "links",
+    "likely",
+    "literature",
+    "plausibility",
+    "study",
+    "throughput",
+    "interfaces",
+    "scale",
+)
 
 main = click.Group(
     commands={name: importlib.import_module(f"benchmarks.{name}").main for name in NAMES},

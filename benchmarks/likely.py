@@ -40,7 +40,7 @@ def main():
     held_out = {child.chemical_system for child in children.values()}
     sharing = SiteSharing.count(label for label in known if label.chemical_system not in held_out)
     scores = {}
-    for row in answers("planted/answers.tsv"):
+    for number, row in enumerate(answers("planted/answers.tsv")):
         right, labelled = mixing(Label.parse(row["parent_label"])), label_crystal(children[row["id"]])
         options = [
             parent.label for parent in labelled.parents if parent.ancestor and not parent.label.ordered
@@ -52,7 +52,7 @@ def main():
             bool(options) and mixing(min(options, key=radius_gap)) == right,
             any(mixing(label) == right for label in options),
         )
-        for kind in ("all", row["kind"]):
+        for kind in ("all", "held-out half" if number % 2 else "fitted half", row["kind"]):
             scores.setdefault(kind, []).append(outcome)
     rows = (
         (kind, len(rows), *(f"{mean(each):.1%}" for each in zip(*rows, strict=True)))

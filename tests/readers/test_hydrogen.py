@@ -57,6 +57,12 @@ def test_peroxides_nitrides_and_high_charges_hold_none(read, compound):
     assert not read(compound, CITED).crystal.unlocated_hydrogen
 
 
+def test_a_published_calculation_is_what_it_says(read):
+    assert not read(
+        "Mg(OH)2", f"{CITED}\n_cod_struct_determination_method theoretical"
+    ).crystal.unlocated_hydrogen
+
+
 def test_a_name_or_a_formula_tells_where_the_bonds_cannot(read):
     crystal = read("MnO2").crystal
     assert unmarked_hydrogen(crystal, "Manganite", None, {}) == "it is named Manganite"

@@ -99,6 +99,18 @@ class Settings(BaseModel):
     like_elements: PositiveFloat = 0.25
     """The least prior at which one element counts as a substitute for another, as Sr for Ca or Se for S."""
 
+    even_chances: tuple[PositiveFloat, PositiveFloat] = (0.37, 0.22)
+    """The chance of sharing a site, with an element and with a vacancy, that counts neither for nor against a
+    predicted parent. This and the next two were fitted to half of the `likely` benchmark."""
+    parsimony: PositiveFloat = 6.0
+    """A predicted parent's odds rise as this power of how many times fewer kinds of site it has."""
+    shift_scale: PositiveFloat = 0.14
+    """Å. A predicted parent's odds fall by a factor of e for each such shift of its atoms."""
+    same_group_odds: PositiveFloat = 0.3
+    """The factor on a predicted parent that gains no symmetry, and so mixes sites that differ in shape."""
+    least_prediction: PositiveFloat = 0.05
+    """The least score, against the structure itself, at which a parent is predicted."""
+
     clash_distance: PositiveFloat = 0.5
     """Two atoms clash below this share of their covalent radii's sum. Uranyl and Ce-Ru bonds reach 0.65."""
     shortest_bond: PositiveFloat = 0.85

@@ -154,8 +154,11 @@ def _as_metals(a: str, b: str) -> float:
     return size * polarity / (1 + (valence / 3) ** 2)
 
 
-_PRIOR_WEIGHT = 3.0
+_PRIOR_WEIGHT = 10.0
 """How many observations the prior is worth."""
+_SHARING_RATE, _VACANCY_RATE = 0.5, 0.1
+"""In AMCSD, elements with a prior of 1 share a site in about half of the disordered phases that hold both,
+and an element has vacancies in about a tenth of its phases."""
 
 
 def mixed_pairs(label: Label) -> set[Pair]:
@@ -193,6 +196,6 @@ class SiteSharing:
         )
 
     def chance(self, pair: Pair, among: Collection[str] = ()) -> float:
-        """The share of labels with both in which they share a site. Where few hold both, it is the prior."""
-        expected = 0.1 if VACANCY in pair else prior(*pair, among)
+        """The share of labels with both in which they share a site. With few, the prior sets it."""
+        expected = _VACANCY_RATE if VACANCY in pair else _SHARING_RATE * prior(*pair, among)
         return (self.shared[pair] + _PRIOR_WEIGHT * expected) / (self.together[pair] + _PRIOR_WEIGHT)

@@ -1,27 +1,21 @@
 """Predict which of a structure's inferred parents is most likely to form.
 
-The score is a product of three factors, each between 0 and 1:
+Each parent gets odds against the structure staying as it is, as a product of three factors:
 
-- how readily the pairs that it mixes share a site in experimental structures (their geometric mean);
-- `exp(-(shift / 1 Å)²)`, since a parent far from the atoms is less credible;
-- `log(index) / log(largest index)`, since a parent that stands for more orderings gains more entropy.
+- chemistry: for each element that joins others on a site, how often they share one in the references;
+- parsimony: crystals have few kinds of site (Pauling's fifth rule), so a parent gains by each that it saves;
+- geometry: a parent loses by the distance that atoms must move to reach it.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from statistics import geometric_mean
+from collections.abc import Collection
 from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.labels.label import VACANCY, Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.ancestors import ancestor_at
-from crystalkin.lineage.mixing import Pair, SiteSharing, mixed_pairs
-
-_LEAST_CHANCE = 0.05
-"""Below this a pair is chemical nonsense, such as Cu mixed with S, and its parent is not offered."""
-_LEAST_SCORE = 0.02
+from crystalkin.lineage.mixing import Pair, SiteSharing, may_mix, mixed_pairs
 
 
 class Prediction(NamedTuple):
@@ -31,61 +25,84 @@ class Prediction(NamedTuple):
     reason: str
 
 
+class _Candidate(NamedTuple):
+    odds: float
+    position: int
+    chemistry: dict[Pair, float]
+    """The factor of each pair that it rests on."""
+
+
 def likely_parent(
     labelled: Labelled, sharing: SiteSharing, settings: Settings, exclude: Collection[Label] = ()
 ) -> Prediction | None:
     """The best of the parents that mix something new and that are not in `exclude`."""
-    known = mixed_pairs(labelled.label)
-    largest = max((parent.subgroup_index or 1 for parent in labelled.parents if parent.ancestor), default=1)
-    candidates = []
-    for position, index, pairs in _leanest(labelled):
-        label = labelled.parents[position].label
-        chances = {pair: sharing.chance(pair, labelled.crystal.elements) for pair in sorted(pairs - known)}
-        if chances and label not in exclude:
-            weakest = min(chances, key=chances.__getitem__)
-            if chances[weakest] >= _LEAST_CHANCE or VACANCY in weakest:
-                chance = geometric_mean(max(each, 1e-9) for each in chances.values())
-                candidates.append((-chance * math.log(index, largest), position, weakest))
-    specimen, best, least = labelled, None, _LEAST_SCORE
-    for bound, position, pair in sorted(candidates):
-        if -bound <= least:
-            break
-        ancestor = ancestor_at(specimen, position)
-        score = -bound * math.exp(-(ancestor.mapping.shift**2)) if ancestor else 0
-        if ancestor and score > least + 1e-6:
-            least, best = (
-                score,
-                Prediction(
-                    ancestor.parent.label, round(score, 3), _reason(sharing, pair, ancestor.mapping.shift)
-                ),
-            )
-    return best
+    candidates, unmixed = [], 1.0
+    for position, parent in enumerate(labelled.parents):
+        chemistry = None if parent.label in exclude else _chemistry(labelled, parent.label, sharing, settings)
+        if chemistry is None or not parent.ancestor:
+            continue
+        parsimony = (_constituents(labelled.label) / _constituents(parent.label)) ** settings.parsimony
+        odds = math.prod(chemistry.values()) * parsimony * math.exp(-parent.shift / settings.shift_scale)
+        if not chemistry:  # Symmetry that is gained without mixing is no argument for mixing.
+            unmixed = max(unmixed, odds)
+        else:
+            odds *= settings.same_group_odds if parent.subgroup_index == 1 else 1
+            candidates.append(_Candidate(odds, position, chemistry))
+    total = unmixed + sum(candidate.odds for candidate in candidates)
+    for odds, position, chemistry in sorted(candidates, key=lambda each: -round(math.log(each.odds), 6)):
+        # Against a child of low symmetry any parent has high odds, so doubtful chemistry caps the score.
+        weakest = min(chemistry, key=chemistry.__getitem__)
+        cap = min(1.0, chemistry[weakest])
+        credible = odds / (unmixed + odds) * cap >= settings.least_prediction
+        if credible and (ancestor := ancestor_at(labelled, position)):
+            reason = f"{_evidence(sharing, weakest)}; atoms move by at most {ancestor.mapping.shift:.2f} Å"
+            return Prediction(ancestor.parent.label, max(round(odds / total * cap, 3), 0.001), reason)
+    return None
 
 
-def _leanest(labelled: Labelled) -> Iterator[tuple[int, int, set[Pair]]]:
-    """The position, index and mixed pairs of each parent that gains symmetry with no needless mixing."""
-    gains = [
-        (sum(len(orbit.species) * orbit.repeats for orbit in parent.label.orbits), position, index)
-        for position, parent in enumerate(labelled.parents)
-        if parent.ancestor and (index := parent.subgroup_index or 1) > 1
-    ]
-    kept: dict[tuple[int, int], list[set[Pair]]] = defaultdict(list)
-    for _, position, index in sorted(gains):
-        label = labelled.parents[position].label
-        pairs, alike = mixed_pairs(label), kept[label.space_group, index]
-        if not any(other <= pairs for other in alike):
-            alike.append(pairs)
-            yield position, index, pairs
+def _constituents(label: Label) -> int:
+    """The number of orbits, each counted once for every element on it."""
+    return sum((len(orbit.species) - (VACANCY in orbit.species)) * orbit.repeats for orbit in label.orbits)
 
 
-def _reason(sharing: SiteSharing, pair: Pair, shift: float) -> str:
+def _chemistry(
+    child: Labelled, parent: Label, sharing: SiteSharing, settings: Settings
+) -> dict[Pair, float] | None:
+    """The pairs through which the parent's new mixing is best explained, each with its odds.
+
+    Three elements on one site need only two such pairs: this is a maximum spanning forest. It is empty if
+    the parent mixes nothing new, and None if it mixes anything untenable.
+    """
+    known, own = mixed_pairs(child.label), {orbit.species for orbit in child.label.orbits}
+    shared = {orbit.species for orbit in parent.orbits if len(orbit.species) > 1} - own
+    if not all(may_mix(species, child.crystal, settings) for species in shared):
+        return None
+    chances = {
+        pair: sharing.chance(pair, child.crystal.elements) for pair in sorted(mixed_pairs(parent) - known)
+    }
+    groups = {name: {name} for name in (*child.crystal.elements, VACANCY)}
+    factors = {}
+    for pair in [*known, *sorted(chances, key=lambda pair: (VACANCY in pair, -chances[pair]))]:
+        first, second = groups[pair[0]], groups[pair[1]]
+        if first is not second:
+            groups.update(dict.fromkeys(joined := first | second, joined))
+            if pair in chances:
+                factors[pair] = max(chances[pair], 1e-4) / settings.even_chances[VACANCY in pair]
+    return factors
+
+
+def _evidence(sharing: SiteSharing, pair: Pair) -> str:
     shared, together = sharing.shared[pair], sharing.together[pair]
-    names = " and ".join(pair)
+    phases = f"{shared} of the {together} experimental phases in your references"
     if VACANCY in pair:
         element = pair[pair[0] == VACANCY]
-        seen = f"{element} has vacancies in {shared} of the {together} experimental phases that hold it"
-    elif together:
-        seen = f"{names} share a site in {shared} of the {together} experimental phases that hold both"
-    else:
-        seen = f"no experimental phase holds both {names}, but they are chemically alike"
-    return f"{seen}; atoms move by at most {shift:.2f} Å"
+        if not together:
+            return f"{element} would have vacancies, and is not in your experimental references"
+        return f"{element} has vacancies in {phases} that hold it"
+    names = " and ".join(pair)
+    if shared:
+        return f"{names} share a site in {phases} that hold both"
+    alike = f"{names} are near enough in size and chemistry to share a site"
+    if together:
+        return f"{alike}, though they do in {phases} that hold both"
+    return f"{alike}; no experimental phase in your references holds both"

@@ -93,15 +93,19 @@ class Record:
             source=self.source,
             place=self.place,
         )
-        return _with_unmarked_hydrogen(entry)
+        return _with_unmarked_hydrogen(entry, self)
 
 
-def _with_unmarked_hydrogen(entry: Entry) -> Entry:
+def _with_unmarked_hydrogen(entry: Entry, record: Record) -> Entry:
     crystal = entry.crystal
     if any(NO_SITE in repair for repair in entry.repairs):  # The atom left out explains any missing charge.
         return entry
     evidence = crystal and unmarked_hydrogen(crystal, entry.name, entry.citation, entry.properties)
     if not crystal or not evidence:
+        return entry
+    from crystalkin.readers.provenance import reason_of  # It reads CIF, whose reader imports this module.
+
+    if reason_of(record) == "theoretical":
         return entry
     repair = one_line(f"taken to hold hydrogen that it does not list: {evidence}")
     return replace(entry, crystal=replace(crystal, unlocated_hydrogen=True), repairs=(*entry.repairs, repair))
