@@ -9,9 +9,11 @@ from benchmarks.peer import Peer
 from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.primitive import PrimitiveCell
-from crystalkin.lineage.descent import descends, link_limits, map_onto
-from crystalkin.lineage.explanation import compare_specimens
+from crystalkin.lineage.descent import descends, link_limits
+from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.hosts import with_host
+from crystalkin.lineage.mapping_search import find_mapping
+from crystalkin.lineage.site_rules import DESCENT
 
 
 @cache
@@ -22,7 +24,7 @@ def entries():
 
 
 @cache
-def specimens(key):
+def forms(key):
     return with_host(label_crystal(entries()[key].read().crystal))
 
 
@@ -32,13 +34,15 @@ class Crystalkin:
     name = "crystalkin"
 
     def is_parent(self, child, parent):
-        cells = [specimens(key)[0].crystal for key in (child, parent)]
+        cells = [forms(key)[0].crystal for key in (child, parent)]
         start = time.process_time()
-        mapping = map_onto(*(PrimitiveCell(cell, SETTINGS) for cell in cells), link_limits(SETTINGS))
+        mapping = find_mapping(
+            *(PrimitiveCell(cell, SETTINGS) for cell in cells), DESCENT, link_limits(SETTINGS)
+        )
         return bool(mapping and descends(mapping)), time.process_time() - start
 
     def are_related(self, a, b):
-        return compare_specimens(specimens(a), specimens(b), SETTINGS)[0] is not None
+        return compare_structures(forms(a), forms(b))[0] is not None
 
 
 class Swordlib:
@@ -74,7 +78,7 @@ class Pymatgen:
         )
 
     def is_parent(self, child, parent):
-        structures = [self.structure(specimens(key)[0].crystal) for key in (child, parent)]
+        structures = [self.structure(forms(key)[0].crystal) for key in (child, parent)]
         start = time.process_time()
         return bool(self.matcher.fit(*structures)), time.process_time() - start
 

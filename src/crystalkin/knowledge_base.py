@@ -20,6 +20,7 @@ from crystalkin.queries import entries, library, polymorphs
 from crystalkin.queries.label_rows import chemical_systems
 from crystalkin.queries.matching import Matcher
 from crystalkin.queries.placing import find_family
+from crystalkin.queries.query_families import QueryFamilies
 from crystalkin.queries.scores import Tally
 from crystalkin.queries.subgraph import Scope, scope_of
 from crystalkin.readers import ReadOptions, Scan, is_remote, named_kind, scan
@@ -164,7 +165,7 @@ class KnowledgeBase:
         records = _scan(source, options, reused=is_remote(reference)) if dataset is None else dataset
         matcher = self._matcher(records, rule, against, reference, progress, on_ingest)
         queries = matcher.stored(records) if isinstance(records, str) else matcher.label(records)
-        tally = Tally()
+        tally = Tally(QueryFamilies(self.workers, matcher.settings))
         for outcome in matcher.outcomes(queries, listed=on_match is not None, scored=True):
             tally.add(outcome)
             if on_match:

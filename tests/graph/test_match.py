@@ -3,14 +3,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
-import networkx
+import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.queries import matching
-from crystalkin.queries.scores import _Families
+from tests import crystals
 from tests.graph.crystals import LAYERED, MADE, MIXED, PREDICTED, TETRAGONAL, cif, rock_salt
 
 PARENT = "a_b_225_O_{Mg+Ni}"
@@ -27,8 +25,8 @@ def test_verdicts(kb, rule):
     assert list(rows) == list(QUERIES)
     assert {id: row.verdict for id, row in rows.items()} == {
         "layered": "ordering_of_known",
-        # Mg3NiO4 is 0.125 from the parent's composition.
-        "mg-rich": "ordering_of_known",
+        # The mixed site holds 50% Mg, and that of Mg3NiO4 75%.
+        "mg-rich": "relative_of_known" if rule == "geometry" else "ordering_of_known",
         "tetrahedral": "new_family",
         # Only the atoms show that Ca0.98Co0.02O is lime.
         "lime": "known" if rule == "geometry" else "unexplored",
@@ -121,16 +119,12 @@ def test_no_evaluated_query_gives_no_fraction(original):
     assert (row.total, row.evaluated, row.ft_disorder, row.families) == (1, 0, None, 0)
 
 
-@given(st.lists(st.tuples(st.sets(st.integers(0, 30), min_size=1, max_size=3), st.booleans()), max_size=25))
-def test_families_are_the_connected_components_of_shared_labels(queries):
-    families, graph = _Families(), networkx.Graph()
-    for number, (labels, new) in enumerate(queries):
-        families.add(map(str, labels), new=new)
-        graph.add_edges_from((number, str(label)) for label in labels)
-    components = [
-        [queries[n][1] for n in each if isinstance(n, int)] for each in networkx.connected_components(graph)
-    ]
-    assert families.count() == (len(components), sum(map(all, components)))
+def test_families_are_joined_by_atoms_and_not_by_labels(original):
+    rng = np.random.default_rng(0)
+    doubled = crystals.supercell(crystals.rutile(), np.diag([1, 1, 2]))
+    noisy = [crystals.shaken(each, rng, 0.03) for each in (doubled, crystals.anatase())]
+    assert {row.label for row in original.match(noisy)} == {"a12_1_{4Ti,8O}"}
+    assert original.novelty([*noisy, crystals.rutile()]).families == 2
 
 
 def test_an_endless_source_streams(original, monkeypatch):

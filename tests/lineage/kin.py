@@ -5,46 +5,41 @@ from collections import defaultdict
 from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.explanation import compare_specimens
+from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.phases import link_system
-from crystalkin.lineage.relations import System, relatives, summary, verdict
+from crystalkin.lineage.screening import relatives
+from crystalkin.lineage.verdicts import verdict_of
 
 
-def specimens(crystal):
+def forms(crystal):
     return with_host(label_crystal(crystal))
 
 
 def compare(a, b):
-    return compare_specimens(specimens(a), specimens(b), SETTINGS)
+    return compare_structures(forms(a), forms(b))
 
 
 def relation(a, b):
-    relative, _ = compare(a, b)
-    return relative and relative.relation
+    found, _ = compare(a, b)
+    return found and found.relation
 
 
 def lineage(**crystals):
-    return link_system({key: specimens(crystal)[0] for key, crystal in crystals.items()}, SETTINGS)
+    return link_system({key: label_crystal(crystal) for key, crystal in crystals.items()})
 
 
 def screen(query, **references):
     """The verdict and the relatives by key, from references that went through their stored form."""
-    filed, systems = defaultdict(dict), {}
+    systems = defaultdict(dict)
     for key, crystal in references.items():
-        for specimen in specimens(crystal):
-            filed[specimen.system][key] = Labelled.from_bytes(specimen.data, SETTINGS)
-    for name, members in filed.items():
-        phases, descents = link_system(members, SETTINGS)
-        parents = {
-            phase.key: [each.parent for each in descents if each.child == phase.key] for phase in phases
-        }
-        systems[name] = System(
-            {p.key: {key: members[key] for key in p.members} for p in phases if p.members}, parents
-        )
-    ours = specimens(query)
-    found = relatives(ours, systems, SETTINGS)
-    answer = verdict(found, sum(each.system in systems for each in ours), SETTINGS)
-    kinds = {relative.relation.split("_")[0] for relative in found}
-    assert summary(ours, systems, SETTINGS) == (answer, "disordered" in kinds, "ordered" in kinds)
-    return answer, {relative.key: relative for relative in found}
+        for form in forms(crystal):
+            systems[form.system][key] = Labelled.from_bytes(form.data, SETTINGS)
+    ours = forms(query)
+    answers = []
+    for complete in (False, True):  # The short search for `novelty` must say what the full one says.
+        kin = relatives(ours, systems, complete=complete)
+        verdict = verdict_of(kin.relations, sum(each.system in systems for each in ours), implausible=False)
+        answers.append((verdict, {relation.split("_")[0] for relation in kin.relations}))
+    assert answers[0] == answers[1]
+    return verdict, kin.found

@@ -9,7 +9,7 @@ from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
 from crystalkin.labels.cif_writer import to_cif
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.parent_cif import parent_crystal
+from crystalkin.lineage.ancestors import parent_crystal
 from crystalkin.readers import read_one
 from tests import crystals
 from tests.crystals import disguised, ordering, rock_salt, supercell
@@ -90,7 +90,7 @@ def test_every_true_parent_is_written_as_a_cif_with_its_label():
     ):
         labelled = label_crystal(child)
         for parent in labelled.parents:
-            written = read_one(to_cif(parent_crystal(labelled, parent.label, SETTINGS), SETTINGS)).crystal
+            written = read_one(to_cif(parent_crystal(labelled, parent.label), SETTINGS)).crystal
             assert label_crystal(written).label == parent.label
             assert relation(child, written) == "disordered_parent"
             assert np.allclose(list(written.fractions.values()), list(child.fractions.values()), atol=1e-5)
@@ -99,7 +99,7 @@ def test_every_true_parent_is_written_as_a_cif_with_its_label():
 def test_another_reader_finds_the_standard_setting():
     from pymatgen.core import Structure
 
-    crystal = parent_crystal(label_crystal(crystals.trirutile()), Label.parse("f_a_136_O_{Cr+Ta}"), SETTINGS)
+    crystal = parent_crystal(label_crystal(crystals.trirutile()), Label.parse("f_a_136_O_{Cr+Ta}"))
     structure = Structure.from_str(to_cif(crystal, SETTINGS), "cif")
     assert (len(structure), structure.get_space_group_info()[1], structure.is_ordered) == (6, 136, False)
     assert np.allclose(structure.lattice.abc, (4.64, 4.64, 9.1 / 3), atol=1e-4)

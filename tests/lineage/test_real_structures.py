@@ -9,11 +9,11 @@ import pytest
 
 from crystalkin.labels.cif_writer import to_cif
 from crystalkin.labels.standard import exact_search
-from crystalkin.lineage.parent_cif import parent_crystal
+from crystalkin.lineage.ancestors import parent_crystal
 from crystalkin.readers import read_one
 from tests import crystals
 from tests.crystals import build, cubic, shaken
-from tests.lineage.kin import SETTINGS, compare, relation, screen, specimens
+from tests.lineage.kin import SETTINGS, compare, forms, relation, screen
 
 
 def table(path):
@@ -122,16 +122,16 @@ def test_indices_agree_with_moyopys_subgroup_tables(shared, entries):
     checked = 0
     for row in table(shared / "data/planted/answers.tsv"):
         relative, _ = compare(entries[row["id"]], entries[row["parent"]])
-        mapping, evidence = relative.tie.mapping, relative.evidence
-        child = specimens(entries[row["id"]])[0].label.space_group
+        mapping, evidence = relative.mapping, relative.evidence
+        child = forms(entries[row["id"]])[0].label.space_group
         if relative.relation == "disordered_parent":
-            listed = exact_search(mapping.small.crystal).dataset.operations
+            listed = exact_search(mapping.parent.crystal).dataset.operations
             found = set()
             for t_index, middle in subgroups(listed.rotations, listed.translations):
                 if evidence.subgroup_index % t_index == 0:
                     k_index = evidence.subgroup_index // t_index
                     if k_index == mapping.multiple:
-                        found |= k_subgroup_types(middle, k_index, mapping.small.lattice)
+                        found |= k_subgroup_types(middle, k_index, mapping.parent.lattice)
             assert child in found, row["id"]
             checked += 1
     assert checked > 240
@@ -160,9 +160,9 @@ def test_an_ordering_of_a_split_site_phase_finds_it(entries, number):
 
 
 def test_a_parent_with_filled_voids_is_written_with_its_label(shared):
-    labelled = specimens(read_one(shared / "data/paper/mp-1224490.cif").crystal)[0]
+    labelled = forms(read_one(shared / "data/paper/mp-1224490.cif").crystal)[0]
     filled = [parent.label for parent in labelled.parents if parent.method == "vacancy"]
     assert {"a_f_c_d_227_O_O_Pb_{Hf+Sb}", "f_c_d_a_227_O_Pb_{Hf+Sb}_{O+VAC}"} <= set(map(str, filled))
     for label in filled:
-        written = read_one(to_cif(parent_crystal(labelled, label, SETTINGS), SETTINGS)).crystal
-        assert specimens(written)[0].label == label
+        written = read_one(to_cif(parent_crystal(labelled, label), SETTINGS)).crystal
+        assert forms(written)[0].label == label

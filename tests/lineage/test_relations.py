@@ -83,7 +83,7 @@ def test_a_reference_with_a_larger_cell_is_kin_but_no_parent():
 
 def test_rutile_is_no_relative_of_anatase():
     assert screen(crystals.rutile(), anatase=crystals.anatase()) == ("new_family", {})
-    assert "reconstructive" in compare(crystals.rutile(), crystals.anatase())[1]
+    assert "not related within the limits" in compare(crystals.rutile(), crystals.anatase())[1]
 
 
 def test_other_elements_are_unexplored():
@@ -195,9 +195,9 @@ def test_a_noisy_copy_of_a_finely_split_site_is_known(seed):
     assert relation(shaken(fine, np.random.default_rng(seed), 0.02), fine) == "same"
 
 
-def test_a_vacancy_ordering_and_the_full_structure_share_a_partly_empty_parent():
+def test_a_vacancy_ordering_descends_from_the_full_structure():
     full, deficient = rock_salt("Ni"), ordering(rock_salt({"Ni": 0.75}), np.random.default_rng(0))
-    for a, b in ((full, deficient), (deficient, full)):
-        relative, _ = compare(a, b)
-        assert (relative.descent, str(relative.via)) == ("shared_parent", "a_b_225_O_{Ni+VAC}")
-    assert relative.evidence.subgroup_index == 4
+    found, explanation = compare(deficient, full)
+    assert (found.relation, found.descent) == ("ordered_relative", "query_from_reference")
+    assert (found.evidence.subgroup_index, found.occupancy_distance) == (4, 0.25)
+    assert "with vacancies" in explanation

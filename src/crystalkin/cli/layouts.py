@@ -72,11 +72,13 @@ def matches(top: int) -> Layout:
     """A table shows the `top` best matches of each query."""
 
     def details(row: MatchRow) -> Iterator[str]:
+        if row.reason and not row.error:
+            yield row.reason
         yield from map(_link_line, row.matches[:top])
         if 0 < top < len(row.matches):
             yield f"and {len(row.matches) - top} more"
         if guess := row.predicted_parent:
-            yield f"predicted parent, not known to exist: {guess.label}  (p = {guess.probability:.2f})"
+            yield f"predicted parent, not in your references: {guess.label}  (p = {guess.probability:.2f})"
         yield from _notes(row)
 
     def record(row: MatchRow) -> dict[str, Any]:

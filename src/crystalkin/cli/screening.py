@@ -66,6 +66,7 @@ def match(sources: tuple[str, ...], top: int | None, **given: Any) -> None:
     The verdict is the first that holds of:
       known              a reference is the same phase
       ordering_of_known  it orders a disordered reference of about its composition
+      implausible        atoms clash, or the density is far from any solid's
       relative_of_known  a reference is in its family
       unexplored         no reference has these elements, so nothing can be said
       new_family         references have these elements, and none is related

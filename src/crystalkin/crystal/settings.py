@@ -68,30 +68,51 @@ class Settings(BaseModel):
     void_merge: PositiveFloat = 0.6
     """Å. Voronoi vertices this close are one void: a distorted polyhedron has several."""
 
-    max_shift: PositiveFloat = 0.7
-    """Å. The furthest that an atom may lie from its site in a mapping. Reconstructive pairs need more."""
-    max_strain: PositiveFloat = 0.1
-    """The largest principal strain in a mapping, once the volumes are made equal."""
+    max_shift: PositiveFloat = 1.2
+    """Å. The furthest that an atom may lie from its site in a mapping. Large octahedral tilts need 1.1."""
+    max_mean_shift: PositiveFloat = 0.7
+    """Å. The same for the root mean square over all atoms. Atoms placed at random have about 1."""
+    max_strain: PositiveFloat = 0.15
+    """The largest principal strain in a mapping, once the volumes are equal. The Bain path needs 0.21."""
     max_volume_ratio: PositiveFloat = 1.5
     """Between mapped cells. It is wide, for high pressure, unrelaxed models and varied stoichiometry."""
     max_parent_shift: PositiveFloat = 1.2
-    """Å. As `max_shift`, from a structure to the parent that its own symmetry search proposes."""
+    """Å. A further limit on `max_shift`, for a parent that is only inferred from the child."""
     max_parent_strain: PositiveFloat = 0.15
-    """As `max_strain`, for the same. The Bain path from bcc to fcc needs 0.21."""
+    """The same for `max_strain`."""
+    max_vacancies: PositiveFloat = 0.25
+    """The share of a parent's atoms that a child may lack, as a half-Heusler does of a Heusler."""
+    bond_safe_shift: PositiveFloat = 0.4
+    """Å. A mapping this close (its shift plus twice its strain) breaks no bond, so none is checked."""
+    most_reflections: PositiveInt = 120
+    """How many of a large cell's reflections are tried for each reciprocal axis of the parent."""
+    probe_atoms: PositiveInt = 10
+    """How many of a large cell's atoms are placed before an origin is tried with all of them."""
+    phase_shift: PositiveFloat = 0.7
+    """Å. How far the atoms of two entries of one phase may lie apart."""
+    phase_strain: PositiveFloat = 0.1
+    """As `phase_shift`, for the cell."""
+    overlay_shift: PositiveFloat = 0.5
+    """Å. The limit for two frameworks that coincide although no group-subgroup path joins them."""
+    overlay_strain: PositiveFloat = 0.06
+    """As `overlay_shift`, for the cell."""
     split_distance: PositiveFloat = 1.2
     """Å. Partly filled sites this close cannot both hold an atom: they are one split site."""
 
     same_shift: PositiveFloat = 0.1
     """Å. How far atoms may move to reach a reference's space group and be the `same`. This passes the
     noise of a generative model, and keeps low and high quartz (0.4 Å) apart."""
+    same_symmetric_shift: PositiveFloat = 0.05
+    """Å. The same where more than inversion is left of the symmetry. Noise keeps none, so such a distortion
+    is meant, as in tetragonal BaTiO3."""
     same_strain: PositiveFloat = 0.03
     """As `same_shift`, for the cell: 0.1 Å on a short edge. Raw generated cells are off by up to this."""
     same_occupancy: PositiveFloat = 0.05
     """The largest difference in a site's occupancy by an element between entries that are the `same`."""
     trace: PositiveFloat = 0.05
     """An element that never exceeds this share of a site is a trace, and must not hide its host."""
-    ordering_composition: PositiveFloat = 0.15
-    """The largest composition distance to a parent for `ordering_of_known`. TaCr2O6 is 0.06 from CrTaO4."""
+    ordering_composition: PositiveFloat = 0.2
+    """The largest occupancy distance to a parent for `ordering_of_known`. TaCr2O6 is 0.17 from CrTaO4."""
 
     least_mixing: PositiveFloat = 0.02
     """The least prior, from 0 to 1, at which elements may share a site of a parent that nobody has made.

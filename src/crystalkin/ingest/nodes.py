@@ -1,20 +1,16 @@
-"""Turn a record, or the members of a chemical system, into nodes and edges. This runs in the workers."""
+"""Turn a record into its structure's nodes and edges. This runs in the workers."""
 
 import json
 import re
-from collections import defaultdict
-from dataclasses import asdict
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.record_labels import label_record, refuse_record
 from crystalkin.labels.label import Label
-from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.hosts import with_host
-from crystalkin.lineage.phases import Lineage, Phase, link_system
 from crystalkin.readers import Entry, Record
-from crystalkin.schema.graph import Values, edge, pack, structure_key, unpack
+from crystalkin.schema.graph import Values, edge, pack, structure_key
 from crystalkin.schema.rows import LabelRow
 
 LONGEST_KEY = 4000
@@ -41,14 +37,6 @@ class Prepared(NamedTuple):
     filing: IndexEntry
     tables: str
     """The structure's part of the label layer, as JSON."""
-
-
-class Members(NamedTuple):
-    """The packed specimens that are filed under one chemical system, by structure key."""
-
-    system: str
-    structures: dict[str, str]
-    hosts: dict[str, str]
 
 
 def storable(text: str) -> str:
@@ -122,50 +110,3 @@ def refuse(item: tuple[Record, str], cause: str) -> LabelRow:
 
 def _refusal(entry: Entry) -> LabelRow:
     return LabelRow(id=storable(entry.id), source=storable(entry.source), error=storable(entry.error or ""))
-
-
-def link(members: Members, settings: Settings) -> Tables:
-    """The phase layer of one chemical system."""
-    return _phase_layer(members, link_system(_specimens(members, settings), settings))
-
-
-def leave_unlinked(members: Members, settings: Settings) -> Tables:
-    """Each member as a phase of its own, for a system that could not be linked."""
-    phases = [
-        Phase(key=f"{members.system}/{key}", label=specimen.label, members=(key,), crystal=specimen.crystal)
-        for key, specimen in _specimens(members, settings).items()
-    ]
-    return _phase_layer(members, Lineage(phases=phases, descents=[]))
-
-
-def _specimens(members: Members, settings: Settings) -> dict[str, Labelled]:
-    return {
-        key: Labelled.from_bytes(unpack(text), settings)
-        for key, text in (members.structures | members.hosts).items()
-    }
-
-
-def _phase_layer(members: Members, lineage: Lineage) -> Tables:
-    tables: Tables = defaultdict(list)
-    tables["ChemicalSystem"] = [
-        {"name": members.system, "size": len(members.structures) + len(members.hosts)}
-    ]
-    for phase in lineage.phases:
-        tables["Phase"].append(
-            label_values(phase.label)
-            | {
-                "key": phase.key,
-                "chemical_system": members.system,
-                "inferred": members.structures.keys().isdisjoint(phase.members),
-                "crystal": pack(phase.crystal.to_bytes()),
-            }
-        )
-        tables["IN_SYSTEM"].append(edge(phase.key, members.system))
-        for key in phase.members:
-            tables["HOST_IS_PHASE" if key in members.hosts else "IS_PHASE"].append(edge(key, phase.key))
-    for descent in lineage.descents:
-        evidence = asdict(descent.evidence)
-        for name in ("transformation", "splitting"):
-            evidence[name] = json.dumps(evidence[name])
-        tables["DESCENDS_FROM"].append(edge(descent.child, descent.parent, direct=descent.direct, **evidence))
-    return dict(tables)

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal
-from crystalkin.ingest.nodes import IndexEntry, Members, Tables, leave_unlinked, link
+from crystalkin.ingest.linking import Members, leave_unlinked, link
+from crystalkin.ingest.nodes import IndexEntry, Tables
 from crystalkin.ingest.progress import Done, Progress
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Change, Values, structure_key

@@ -1,5 +1,6 @@
 """A structure with its label and its parents, and the form in which that is stored."""
 
+import hashlib
 import json
 import zlib
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.crystal.structure import Crystal
-from crystalkin.labels.groups import multiplicities, without_hand
+from crystalkin.labels.groups import multiplicities, point_group_order, without_hand
 from crystalkin.labels.idealisation import StoredIdealisation, spread
 from crystalkin.labels.label import VACANCY, Label
 from crystalkin.labels.parent_cell import Placement
@@ -132,7 +133,15 @@ class Labelled:
 
     @cached_property
     def cell(self) -> PrimitiveCell:
-        return PrimitiveCell(self.crystal, self.settings)
+        return PrimitiveCell(self.crystal, self.settings, self.label.space_group)
+
+    @cached_property
+    def rank(self) -> tuple[int, int, bytes]:
+        """Orders structures by their content alone: by point-group order, then disorder, then a hash."""
+        crystal = self.crystal
+        disorder = np.count_nonzero(crystal.occupancies) + np.count_nonzero(~self.cell.full)
+        digest = hashlib.blake2b(crystal.to_bytes(), digest_size=8).digest()
+        return point_group_order(self.label.space_group), int(disorder) + crystal.unlocated_hydrogen, digest
 
     @cached_property
     def derived(self) -> dict[Any, Any]:

@@ -1,11 +1,12 @@
-"""A structure prepared for mapping: what each site holds, and which sites must be filled."""
+"""A symmetrised primitive cell, with all that laying it over another one needs."""
 
 from collections import Counter
 from dataclasses import replace
+from enum import IntEnum
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crystalkin.crystal.lattice import Floats, Integers, reduce_basis, squared_distances, volume
 from crystalkin.crystal.settings import Settings
@@ -14,35 +15,80 @@ from crystalkin.labels.standard import Setting, exact_search, operations, standa
 from crystalkin.labels.symmetry import Search, search_crystal
 
 
-class PrimitiveCell:
-    """A symmetrised primitive cell in a reduced basis. Everything costly is worked out on first use."""
+class Filling(IntEnum):
+    """How much of a site is occupied."""
 
-    def __init__(self, crystal: Crystal, settings: Settings) -> None:
+    TRACE = 0
+    UP_TO_HALF = 1
+    OVER_HALF = 2
+    FULL = 3
+
+
+class SiteKind(NamedTuple):
+    """What a site holds. Elements are bits, one for each column of the occupancies."""
+
+    held: int
+    major: int
+    """Those whose occupancy is more than a trace; all of them if none is."""
+    filling: int
+
+
+class PrimitiveCell:
+    """The basis is a shortest one. Everything costly is worked out on first use."""
+
+    def __init__(self, crystal: Crystal, settings: Settings, space_group: int | None = None) -> None:
         self.crystal, self.settings = crystal, settings
         self.lattice, self.positions = crystal.lattice, crystal.positions
         self.volume = volume(crystal.lattice)
         self.totals: Floats = crystal.occupancies.sum(axis=1)
-        self.held = crystal.held
         self.full = 1 - self.totals < VACANCY_THRESHOLD
-        self.kinds = Counter(zip(self.held.tolist(), self.full.tolist(), strict=True))
-        """How many sites there are of each (held, full)."""
+        self._space_group = space_group
 
     @classmethod
-    def reduced(cls, crystal: Crystal, settings: Settings) -> "PrimitiveCell":
+    def reduced(cls, crystal: Crystal, settings: Settings, space_group: int | None = None) -> "PrimitiveCell":
         """For a cell whose basis may not be the shortest."""
         matrix = reduce_basis(crystal.lattice)
         lattice, positions = matrix @ crystal.lattice, crystal.positions @ np.linalg.inv(matrix)
-        return cls(replace(crystal, lattice=lattice, positions=positions), settings)
+        return cls(replace(crystal, lattice=lattice, positions=positions), settings, space_group)
 
     def __len__(self) -> int:
         return len(self.positions)
 
     @cached_property
-    def edges(self) -> Floats:
-        return np.sqrt((self.lattice**2).sum(axis=1))
+    def space_group(self) -> int:
+        return self._space_group or self._search.symmetry.number
+
+    @cached_property
+    def site_kinds(self) -> list[SiteKind]:
+        trace, held = self.settings.same_occupancy + 1e-9, self.crystal.held
+        major = (self.crystal.occupancies > trace) @ (1 << np.arange(len(self.crystal.elements)))
+        filling = (self.totals > trace).astype(int) + (self.totals > 0.5 + 1e-9) + self.full
+        return list(map(SiteKind, held.tolist(), np.where(major, major, held).tolist(), filling.tolist()))
+
+    @cached_property
+    def kinds(self) -> tuple[tuple[SiteKind, int], ...]:
+        """Each kind of site, with its number."""
+        return tuple(sorted(Counter(self.site_kinds).items()))
+
+    @cached_property
+    def kind_numbers(self) -> Integers:
+        """Each site's place in `kinds`."""
+        numbers = {kind: number for number, (kind, _) in enumerate(self.kinds)}
+        return np.array([numbers[kind] for kind in self.site_kinds])
+
+    @cached_property
+    def amounts(self) -> list[float]:
+        """The atoms of each element in the cell."""
+        return self.crystal.occupancies.sum(axis=0).tolist()
+
+    @cached_property
+    def edges(self) -> list[float]:
+        """The lengths of the three shortest independent lattice vectors, in rising order."""
+        return sorted(np.sqrt((self.lattice**2).sum(axis=1)).tolist())
 
     @cached_property
     def inverse(self) -> Floats:
+        """Its columns are the reciprocal basis, without the factor 2π."""
         return np.linalg.inv(self.lattice)
 
     @cached_property
@@ -52,7 +98,14 @@ class PrimitiveCell:
     @cached_property
     def operations(self) -> tuple[Integers, Floats]:
         """The matrices R and shifts t of x -> x @ R + t."""
+        if self.space_group == 1:
+            return np.eye(3, dtype=np.int64)[None], np.zeros((1, 3))
         return operations(self._search)
+
+    @cached_property
+    def orbits(self) -> Integers:
+        """For each site, the first site of its orbit."""
+        return np.arange(len(self)) if self.space_group == 1 else np.array(self._search.symmetry.orbits)
 
     @cached_property
     def setting(self) -> Setting:
@@ -70,26 +123,18 @@ class PrimitiveCell:
     def near_order(self) -> int:
         """The number of operations in this cell once atoms may move by the tolerance for sameness."""
         found = search_crystal(self.crystal, 2 * self.settings.same_shift, self.settings)
-        return max(found.order if found else 0, self._search.order)
+        return max(found.order if found else 0, len(self.operations[0]))
 
     @cached_property
-    def resolved(self) -> NDArray[np.bool_]:
-        """False for the parts of a site that is split so finely that noise can carry one onto another."""
-        resolved, points = self.full.copy(), self.positions[~self.full]
-        near = squared_distances(self.lattice, points, points) < (3 * self.settings.same_shift) ** 2
-        resolved[~self.full] = near.sum(axis=1) == 1
-        return resolved
-
-    @cached_property
-    def split_sites(self) -> list[Integers]:
-        """The groups of near, partly filled sites that together hold one atom."""
+    def split_sites(self) -> tuple[Integers, Floats]:
+        """The partly filled sites, and a matrix with 1 for each two that cannot both hold an atom."""
         partial = np.flatnonzero(~self.full)
-        if len(partial) < 2:
-            return []
         points = self.positions[partial]
-        near = squared_distances(self.lattice, points, points) < self.settings.split_distance**2
-        groups = np.arange(len(partial))
-        while ((lowest := np.where(near, groups, len(groups)).min(axis=1)) != groups).any():
-            groups = lowest
-        totals = np.bincount(groups, self.totals[partial])
-        return [partial[groups == group] for group in np.flatnonzero(np.abs(totals - 1) < VACANCY_THRESHOLD)]
+        return partial, (
+            squared_distances(self.lattice, points, points) < self.settings.split_distance**2
+        ) * 1.0
+
+    @cached_property
+    def derived(self) -> dict[Any, Any]:
+        """Where later steps keep what they have worked out from this cell alone."""
+        return {}

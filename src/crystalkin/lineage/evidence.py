@@ -65,8 +65,8 @@ def evidence_of(mapping: Mapping) -> Evidence:
 
 def _transformation(mapping: Mapping) -> Transformation:
     """Of the transformations that the parent's symmetry makes equal, the one nearest the identity."""
-    child, parent = mapping.large.setting, mapping.small.setting
-    rotations, shifts = mapping.small.operations
+    child, parent = mapping.child.setting, mapping.parent.setting
+    rotations, shifts = mapping.parent.operations
     to_standard = np.linalg.inv(parent.basis)
     origin = mapping.origin if mapping.symmetric_origin is None else mapping.symmetric_origin
     bases = child.basis @ mapping.matrix @ rotations @ to_standard
@@ -95,12 +95,12 @@ def _combination(row: Floats) -> str:
     return "".join(terms).removeprefix("+")
 
 
-def _species(framework: PrimitiveCell, site: int) -> str:
-    return "+".join(species_of(framework.crystal.elements, framework.crystal.occupancies[site].tolist()))
+def _species(cell: PrimitiveCell, site: int) -> str:
+    return "+".join(species_of(cell.crystal.elements, cell.crystal.occupancies[site].tolist()))
 
 
 def _splitting(mapping: Mapping) -> list[OrbitSplit]:
-    child, parent = mapping.large, mapping.small
+    child, parent = mapping.child, mapping.parent
     parts: dict[int, Counter[int]] = {orbit: Counter() for orbit in parent.setting.orbits}
     for orbit, site in zip(child.setting.orbits, mapping.sites.tolist(), strict=True):
         if site >= 0:

@@ -1,61 +1,81 @@
-"""A structure without its trace elements, or without its hydrogen."""
+"""A structure without its trace elements, or without its hydrogen. Both are compared in that form too."""
 
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from crystalkin.crystal.errors import StructureError
-from crystalkin.crystal.settings import Settings
-from crystalkin.crystal.structure import Crystal
+from crystalkin.crystal.lattice import Floats
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
-
-
-def without_hydrogen(labelled: Labelled) -> Labelled | None:
-    if "H" not in labelled.crystal.elements:
-        return labelled
-    if "heavy" not in labelled.derived:
-        labelled.derived["heavy"] = _without(labelled.crystal, ("H",), labelled.settings)
-    return labelled.derived["heavy"]
+from crystalkin.lineage.ancestors import ancestor_at
 
 
 def with_host(labelled: Labelled) -> list[Labelled]:
-    """The structure itself and, if it has trace elements, its host without them."""
-    crystal, settings = labelled.crystal, labelled.settings
-    # An ion that is spread thinly over many sites is no trace, so its share of all atoms counts too.
-    shares = np.maximum(crystal.occupancies.max(axis=0), list(crystal.fractions.values()))
-    traces = tuple(compress(crystal.elements, shares <= settings.trace + 1e-9))
-    host = _without(crystal, traces, settings, keep_totals=True) if traces else None
-    return [labelled, host] if host else [labelled]
+    """The structure itself and, if it has trace elements, its host without them.
+
+    A trace has a small share of all atoms, since an ion that is spread thinly over many sites is none.
+    It also has a small share of every site or, like a dopant in a supercell, of every orbit of a parent.
+    """
+    crystal, limit = labelled.crystal, labelled.settings.trace + 1e-9
+    rare = np.array(list(crystal.fractions.values())) <= limit
+    if not rare.any():
+        return [labelled]
+    occupancies, traces = crystal.occupancies.copy(), rare & (crystal.occupancies.max(axis=0) <= limit)
+    if (rare & ~traces).any():
+        traces |= _replace_dopants(labelled, rare & ~traces, occupancies)
+    if not traces.any():
+        return [labelled]
+    totals, kept = occupancies.sum(axis=1), occupancies[:, ~traces].sum(axis=1)
+    occupancies *= (totals / np.maximum(kept, 1e-12))[:, None]  # The host takes over its traces' share.
+    return [labelled, _without(labelled, occupancies, traces)]
 
 
-def comparable(first: Labelled, second: Labelled, settings: Settings) -> tuple[Labelled, Labelled] | None:
-    """Two specimens of one system, both without hydrogen if either has not located its own."""
-    if first.crystal.unlocated_hydrogen or second.crystal.unlocated_hydrogen:
-        a, b = without_hydrogen(first), without_hydrogen(second)
-        return (a, b) if a and b else None
-    return first, second
+def _replace_dopants(labelled: Labelled, rare: NDArray[np.bool_], occupancies: Floats) -> NDArray[np.bool_]:
+    """Put the main element of their orbit on the dopants' sites, and say which elements those were."""
+    limit = labelled.settings.trace + 1e-9
+    for position, parent in enumerate(labelled.parents):
+        # One orbit of the child is at least 1/index of the parent's.
+        if (parent.subgroup_index or 1) * limit < 1:
+            continue
+        if ancestor := ancestor_at(labelled, position):
+            averaged = ancestor.mapping.averaged
+            dopants = rare & (averaged.max(axis=0) <= limit)
+            if dopants.any():
+                sites = np.flatnonzero(occupancies[:, dopants].any(axis=1))
+                hosts = np.where(dopants, 0, averaged[ancestor.mapping.sites[sites]]).argmax(axis=1)
+                substitutes = averaged[ancestor.mapping.sites[sites], hosts] > 0.5  # Others are interstitial.
+                occupancies[sites, hosts] += occupancies[sites][:, dopants].sum(axis=1) * substitutes
+                occupancies[:, dopants] = 0
+                return dopants
+    return np.zeros_like(rare)
 
 
-def _without(
-    crystal: Crystal, dropped: tuple[str, ...], settings: Settings, keep_totals: bool = False
-) -> Labelled | None:
-    columns = [column for column, element in enumerate(crystal.elements) if element not in dropped]
-    sites = crystal.occupancies[:, columns].any(axis=1)
-    if not sites.any():
+def comparable(first: Labelled, second: Labelled) -> tuple[Labelled, Labelled] | None:
+    """Two structures of one system, both without hydrogen if either has not located its own."""
+    if not (first.crystal.unlocated_hydrogen or second.crystal.unlocated_hydrogen):
+        return first, second
+    if ("H",) in (first.crystal.elements, second.crystal.elements):
         return None
-    occupancies = crystal.occupancies[sites][:, columns]
-    if keep_totals:  # The host takes over its traces' share.
-        occupancies = (
-            occupancies * (crystal.occupancies[sites].sum(axis=1) / occupancies.sum(axis=1))[:, None]
-        )
-    elements = tuple(crystal.elements[column] for column in columns)
-    rest = Crystal(
-        crystal.lattice, crystal.positions[sites], elements, occupancies, crystal.unlocated_hydrogen
-    )
-    try:
-        host = label_crystal(rest, settings)
-    except StructureError:
-        return None
-    host.ignored_elements = dropped
+    return _without_hydrogen(first), _without_hydrogen(second)
+
+
+def _without_hydrogen(labelled: Labelled) -> Labelled:
+    crystal = labelled.crystal
+    if "H" not in crystal.elements:
+        return labelled
+    if "without hydrogen" not in labelled.derived:
+        hydrogen = np.array(crystal.elements) == "H"
+        labelled.derived["without hydrogen"] = _without(labelled, crystal.occupancies, hydrogen)
+    return labelled.derived["without hydrogen"]
+
+
+def _without(labelled: Labelled, occupancies: Floats, dropped: NDArray[np.bool_]) -> Labelled:
+    crystal, kept = labelled.crystal, occupancies[:, ~dropped]
+    sites = kept.any(axis=1)
+    elements = tuple(compress(crystal.elements, ~dropped))
+    rest = replace(crystal, positions=crystal.positions[sites], elements=elements, occupancies=kept[sites])
+    host = label_crystal(rest, labelled.settings)
+    host.ignored_elements = tuple(compress(crystal.elements, dropped))
     return host

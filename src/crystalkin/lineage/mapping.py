@@ -1,22 +1,15 @@
-"""The one routine that lays a structure over another. It finds parents and verifies links."""
+"""One structure laid over a supercell of another, and what that shows."""
 
-import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crystalkin.crystal.lattice import Floats, Integers, squared_distances
+from crystalkin.crystal.lattice import Floats, Integers
+from crystalkin.crystal.structure import VACANCY_THRESHOLD
 from crystalkin.labels.primitive import PrimitiveCell
-from crystalkin.lineage.superlattices import superlattices
-
-Flags = NDArray[np.bool_]
-
-_PROBES = 5
-_BLOCK = 200_000  # Pairs of sites in one array.
+from crystalkin.lineage.site_rules import SiteRule
 
 
 class Limits(NamedTuple):
@@ -25,27 +18,21 @@ class Limits(NamedTuple):
     volume_ratio: float
 
 
-class Rules(NamedTuple):
-    """Which site of the large cell may lie on which of the small one, and which need a partner."""
-
-    allowed: Flags
-    large_required: Flags
-    small_required: Flags
-
-
 @dataclass(frozen=True, eq=False)
 class Mapping:
-    """`large` lies on a supercell of `small`: x -> x @ matrix + origin, in fractional coordinates."""
+    """`child` lies on a supercell of `parent`: x -> x @ matrix + origin, in fractional coordinates."""
 
-    large: PrimitiveCell
-    small: PrimitiveCell
+    child: PrimitiveCell
+    parent: PrimitiveCell
+    rule: SiteRule
     multiple: int
+    """The number of the parent's primitive cells in the child's."""
     matrix: Integers
     origin: Floats
     sites: Integers
-    """For each site of `large`, its site of `small`, or -1."""
+    """For each site of the child, its site of the parent, or -1."""
     displacements: Floats
-    """From those sites, in Å in the frame of `small`."""
+    """From those sites, in Å in the parent's frame."""
     shift: float
     strain: float
 
@@ -59,11 +46,11 @@ class Mapping:
 
     @cached_property
     def symmetric_origin(self) -> Floats | None:
-        """The origin at which each operation of `large` is one of `small`; None if there is none."""
-        rotations, shifts = self.large.operations
+        """The origin at which each of the child's operations is one of the parent's, if there is one."""
+        rotations, shifts = self.child.operations
         if len(rotations) == 1:
             return self.origin
-        own_rotations, own_shifts = self.small.operations
+        own_rotations, own_shifts = self.parent.operations
         carried = np.linalg.inv(self.matrix) @ rotations @ self.matrix
         equal = np.abs(carried[:, None] - own_rotations).max(axis=(2, 3)) < 1e-6
         if not equal.any(axis=1).all():
@@ -72,115 +59,65 @@ class Mapping:
             shifts @ self.matrix + self.origin - self.origin @ carried
         )
         errors -= np.rint(errors)
-        if ((errors @ self.small.lattice) ** 2).sum(axis=1).max() > self.small.settings.max_shift**2:
+        if ((errors @ self.parent.lattice) ** 2).sum(axis=1).max() > self.parent.settings.phase_shift**2:
             return None
         return self.origin + errors.mean(axis=0)
 
     @property
     def index(self) -> int | None:
-        """The subgroup index, if the group of `large` is a subgroup of that of `small`."""
+        """The subgroup index: the ratio of point-group orders times that of primitive cells (Hermann's
+        theorem). None if the child's group is no subgroup of the parent's."""
         if self.symmetric_origin is None:
             return None
-        return self.multiple * len(self.small.operations[0]) // len(self.large.operations[0])
+        return self.multiple * len(self.parent.operations[0]) // len(self.child.operations[0])
 
+    @cached_property
+    def averaged(self) -> Floats:
+        """For each site of the parent, the child's occupancies averaged over that site's orbit."""
+        paired, orbits = self.sites >= 0, self.parent.orbits
+        sums = np.zeros((len(orbits), len(self.child.crystal.elements)))
+        np.add.at(sums, orbits[self.sites[paired]], self.child.crystal.occupancies[paired])
+        return sums[orbits] / (np.bincount(orbits)[orbits, None] * self.multiple)
 
-def volume_multiples(large: PrimitiveCell, small: PrimitiveCell, limits: Limits) -> range:
-    ratio = large.volume / small.volume
-    return range(max(math.ceil(ratio / limits.volume_ratio), 1), math.floor(ratio * limits.volume_ratio) + 1)
+    @cached_property
+    def occupancy_differences(self) -> Floats:
+        """For each site of the parent, its occupancies less the child's averaged ones. The last column is
+        for vacancies."""
+        differences = self.parent.crystal.occupancies - self.averaged
+        return np.column_stack([differences, -differences.sum(axis=1)])
 
+    @property
+    def occupancy_distance(self) -> float:
+        """Half the summed differences, on the parent's orbit where that is largest."""
+        return float(np.abs(self.occupancy_differences).sum(axis=1).max() / 2)
 
-def best_mapping(
-    large: PrimitiveCell, small: PrimitiveCell, multiples: Iterable[int], rules: Rules, limits: Limits
-) -> Mapping | None:
-    """The closest mapping that makes a subgroup, or else the closest of any."""
-    found = [each for multiple in multiples for each in _mappings(large, small, multiple, rules, limits)]
-    found.sort(key=lambda mapping: round(mapping.cost, 6))
-    return next((mapping for mapping in found if mapping.index), found[0]) if found else None
+    @cached_property
+    def occupancy_change(self) -> float:
+        """How much a site's occupancy changes, on average over the parent's orbit where that is largest.
 
+        Unlike the distance, it is large for an ordering of the right composition. One vacancy among 64 sites
+        makes it 1/64.
+        """
+        child, parent, paired = self.child, self.parent, self.sites >= 0
+        sites, orbits = self.sites[paired], parent.orbits
+        differences = child.crystal.occupancies[paired] - parent.crystal.occupancies[sites]
+        changes = np.maximum(np.abs(differences).max(axis=1), np.abs(differences.sum(axis=1)))
+        places = np.bincount(orbits, minlength=len(orbits)) * self.multiple
+        empty = np.maximum(places - np.bincount(orbits[sites], minlength=len(orbits)), 0)
+        sums = np.bincount(orbits[sites], changes, len(orbits)) + empty * parent.totals
+        return float(max((sums / np.maximum(places, 1)).max(), child.totals[~paired].max(initial=0)))
 
-def _mappings(
-    large: PrimitiveCell, small: PrimitiveCell, multiple: int, rules: Rules, limits: Limits
-) -> Iterator[Mapping]:
-    matrices, strains = superlattices(large, small, multiple, limits.strain)
-    if not len(matrices):
-        return
-    # The most constrained atom is tried on each site that may hold it. The next few reject most trials.
-    ranked = np.lexsort((-large.totals.round(2), rules.allowed.sum(axis=1), ~rules.large_required))
-    targets = np.flatnonzero(rules.allowed[ranked[0]])
-    barred = np.where(rules.allowed, 0, np.inf)
-    lattices = np.repeat(np.arange(len(matrices)), len(targets))
-    origins = (small.positions[targets] - (large.positions[ranked[0]] @ matrices)[:, None]).reshape(-1, 3)
-    probes = ranked[1 : max(rules.large_required.sum(), 1)]
-    for count in (_PROBES, 6 * _PROBES):
-        if len(origins) * len(large) * len(small) < 3000 or len(probes) < 2 * count:
-            break
-        chosen = np.concatenate([probes[: count // 2], probes[count // 2 :: len(probes) // count * 2]])
-        kept = np.zeros(len(origins), dtype=bool)
-        for block in _blocks(len(origins), len(chosen) * len(small)):
-            points = large.positions[chosen] @ matrices[lattices[block]] + origins[block, None]
-            squared = squared_distances(small.lattice, points, small.positions) + barred[chosen]
-            kept[block] = squared.min(axis=2).max(axis=1) <= (2 * limits.shift) ** 2
-        lattices, origins = lattices[kept], origins[kept]
+    @cached_property
+    def fillings(self) -> tuple[Floats, Floats]:
+        """For each site of the parent, the child's mean total occupancy there, and the parent's own. The
+        parts of a split site count together, so the child may choose any one of them."""
+        present, expected = self.averaged.sum(axis=1), self.parent.totals.copy()
+        partial, near = self.parent.split_sites
+        present[partial], expected[partial] = near @ present[partial], near @ expected[partial]
+        return present, expected
 
-    best = math.inf
-    for block in _blocks(len(origins), len(large) * len(small)):
-        if 2 * strains[lattices[block][0]] > best:  # The rest are strained more than the best costs in all.
-            return
-        points = large.positions @ matrices[lattices[block]] + origins[block, None]
-        moves, sites, displacements = _settle(points, small, barred, rules.large_required, limits.shift)
-        lengths = np.sqrt((displacements**2).sum(axis=2))
-        paired = lengths <= limits.shift
-        for trial in np.flatnonzero((paired | ~rules.large_required).all(axis=1)):
-            lattice = lattices[block][trial]
-            mapping = Mapping(
-                large,
-                small,
-                multiple,
-                matrices[lattice],
-                origins[block][trial] + moves[trial],
-                np.where(paired[trial], sites[trial], -1),
-                displacements[trial],
-                float(lengths[trial, paired[trial]].max(initial=0)),
-                float(strains[lattice]),
-            )
-            if mapping.cost < best - 1e-6 and _fills_once(mapping, rules.small_required):
-                best = mapping.cost if mapping.index else best
-                yield mapping
-
-
-def _blocks(trials: int, pairs: int) -> Iterator[slice]:
-    size = max(_BLOCK // pairs, 1)
-    return (slice(start, start + size) for start in range(0, trials, size))
-
-
-def _settle(
-    points: Floats, small: PrimitiveCell, barred: Floats, required: Flags, reach: float
-) -> tuple[Floats, Integers, Floats]:
-    """Give each point its nearest allowed site, remove the mean shift, and do so again."""
-    weights = (required if required.any() else ~required).astype(float)
-    weights /= weights.sum()
-    moves = np.zeros((len(points), 3))
-    for _ in range(2):
-        moved = points + moves[:, None]
-        squared = squared_distances(small.lattice, moved, small.positions) + barred
-        sites = squared.argmin(axis=2)
-        offsets = moved - small.positions[sites]
-        offsets -= np.rint(offsets)
-        mean = weights @ offsets
-        moves -= mean
-    displacements = (offsets - mean[:, None]) @ small.lattice
-    displacements[:, np.isinf(barred).all(axis=1)] = 2 * reach
-    return moves, sites, displacements
-
-
-def _fills_once(mapping: Mapping, required: Flags) -> bool:
-    """No site of the supercell holds more than one atom, and each that must be filled is."""
-    large, small, multiple = mapping.large, mapping.small, mapping.multiple
-    paired = mapping.sites >= 0
-    sites = mapping.sites[paired]
-    cells = np.rint(large.positions[paired] @ mapping.matrix + mapping.origin - small.positions[sites])
-    copies = np.rint(cells @ np.linalg.inv(mapping.matrix) * multiple).astype(np.int64) % multiple
-    places, slots = np.unique(copies @ [multiple**2, multiple, 1] * len(small) + sites, return_inverse=True)
-    if len(places) < len(sites) and np.bincount(slots, large.totals[paired]).max() > 1.02:
-        return False
-    return bool((np.bincount(places % len(small), minlength=len(small))[required] == multiple).all())
+    @property
+    def adds_vacancies(self) -> bool:
+        """A site that is full in the parent is partly empty in the child."""
+        present, expected = self.fillings
+        return bool((1 - present[np.abs(1 - expected) < VACANCY_THRESHOLD] >= VACANCY_THRESHOLD).any())

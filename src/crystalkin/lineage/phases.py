@@ -2,22 +2,19 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
-from collections.abc import Mapping as Table
-from dataclasses import dataclass, field
-from itertools import permutations
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from itertools import combinations
+from typing import NamedTuple
 
-from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
-from crystalkin.labels.primitive import PrimitiveCell
-from crystalkin.lineage.ancestors import ancestor_at
-from crystalkin.lineage.descent import descends, link_limits, map_onto, one_parent, one_phase, parent_limits
+from crystalkin.lineage.descent import site_for_site
 from crystalkin.lineage.evidence import Evidence, evidence_of
-from crystalkin.lineage.hosts import comparable
-from crystalkin.lineage.mapping import Mapping
+from crystalkin.lineage.family_tree import Node
+from crystalkin.lineage.inferred import add_inferred
+from crystalkin.lineage.relation import Relationship, relate
+from crystalkin.lineage.site_rules import SAME_SPECIES
 
 
 class Phase(NamedTuple):
@@ -43,144 +40,95 @@ class Lineage(NamedTuple):
     descents: list[Descent]
 
 
-@dataclass(eq=False)
-class _Node:
-    label: Label
-    framework: PrimitiveCell
-    first: str
-    """The entry that gave it its geometry."""
-    specimen: Labelled | None = None
-    members: list[str] = field(default_factory=list)
-    children: dict["_Node", Mapping] = field(default_factory=dict)
-    below: set["_Node"] = field(default_factory=set)
-    """All its descendants."""
+def link_system(members: Mapping[str, Labelled], guest: str | None = None) -> Lineage:
+    """Group the structures of one system into phases, and link those.
 
-
-def link_system(members: Table[str, Labelled], settings: Settings) -> Lineage:
-    """Group the specimens of one system into phases, and link those."""
-    if len(members) == 1:
-        ((key, only),) = members.items()
-        return Lineage([Phase(_key(only.system, only.label, key), only.label, (key,), only.crystal)], [])
-    made = _group(members, settings)
+    The first entry of each phase stands for it at first. Then the relation is asked of all the entries that
+    this has left in different families, so that any two which are related end in one. Entries are
+    ordered by their content, but `guest` comes last.
+    """
+    order = sorted(members, key=lambda k: (k == guest, bool(members[k].ignored_elements), members[k].rank, k))
+    made = _group({key: members[key] for key in order})
+    for first, second in combinations(made, 2):
+        if found := relate(first.source, second.source, descent_only=True):
+            _add(found, first, second)
     nodes = list(made)
-    for child, parent in permutations(made, 2):
-        pair = child.specimen and parent.specimen and comparable(child.specimen, parent.specimen, settings)
-        mapping = pair and map_onto(pair[0].cell, pair[1].cell, link_limits(settings))
-        if mapping and descends(mapping):
-            _link(nodes, child, parent, mapping)
-    for parent, children in _inferred(made, settings):
-        nodes += [parent] * (parent not in made)
-        for child, mapping in children.items():
-            _link(nodes, child, parent, mapping)
-    nodes = _prune_and_order(nodes, settings)
+    if len(made) > 1:
+        nodes += add_inferred(made)
+        nodes += _join_families(nodes, members)
 
-    system = next(iter(members.values())).system
-    keys = {node: _key(system, node.label, node.first) for node in nodes}
-    phases = [Phase(keys[node], node.label, tuple(node.members), node.framework.crystal) for node in nodes]
-    descents = []
-    for parent in nodes:
-        indirect = set().union(*(child.below for child in parent.children))
-        for child, mapping in parent.children.items():
-            descents.append(Descent(keys[child], keys[parent], child not in indirect, evidence_of(mapping)))
+    keys: dict[Node, str] = {}
+    for node in nodes:
+        keys[node] = _key(node, keys)
+    phases = [Phase(keys[node], node.label, tuple(sorted(node.members)), node.cell.crystal) for node in nodes]
+    descents = [
+        Descent(keys[child], keys[parent], direct, evidence_of(mapping))
+        for parent in nodes
+        for child, mapping, direct in parent.edges()
+    ]
     return Lineage(phases, descents)
 
 
-def _key(system: str, label: Label, first: str) -> str:
-    return f"{system}:{hashlib.blake2b(f'{label} {first}'.encode(), digest_size=8).hexdigest()}"
+def _key(node: Node, taken: Mapping[Node, str]) -> str:
+    """From the geometry alone, so that renaming an entry changes no key."""
+    twins = sum(other.source is node.source and other.label == node.label for other in taken)
+    content = f"{node.label} {twins} {node.source.crystal.unlocated_hydrogen}".encode() + node.source.rank[2]
+    return f"{node.source.system}:{hashlib.blake2b(content, digest_size=8).hexdigest()}"
 
 
-def _group(members: Table[str, Labelled], settings: Settings) -> list[_Node]:
-    """Each entry joins the first phase that it matches. Those without traces go first."""
-    kinds: dict[tuple[int | None, bool], list[_Node]] = defaultdict(list)
-    for key, specimen in sorted(members.items(), key=lambda item: (bool(item[1].ignored_elements), item[0])):
-        framework = specimen.cell
-        alike = kinds[specimen.signatures[0], specimen.crystal.unlocated_hydrogen]
-        node = next((node for node in alike if one_phase(framework, node.framework)), None)
-        if node is None:
-            alike.append(node := _Node(specimen.label, framework, key, specimen))
-        node.members.append(key)
-    return [node for alike in kinds.values() for node in alike]
+def _group(members: Mapping[str, Labelled]) -> list[Node]:
+    """Entries of one label are one phase when a chain of close mappings joins them (single linkage)."""
+    alike: dict[tuple[int | None, bool], list[list[str]]] = defaultdict(list)
+    place = {key: number for number, key in enumerate(members)}
+    for key, entry in members.items():
+        phases, joined = alike[entry.signatures[0], entry.crystal.unlocated_hydrogen], [key]
+        for phase in list(phases):
+            if any(_one_phase(entry, members[other]) for other in phase):
+                phases.remove(phase)
+                joined += phase
+        phases.append(sorted(joined, key=place.__getitem__))
+    found = sorted((phase for phases in alike.values() for phase in phases), key=lambda keys: place[keys[0]])
+    return [Node(members[keys[0]].label, members[keys[0]].cell, members[keys[0]], keys) for keys in found]
 
 
-def _vacancies(ours: PrimitiveCell, theirs: PrimitiveCell) -> Literal["equal", "fewer"] | None:
-    """How one idealised parent's partly empty sites compare with another's, if it has none beyond those."""
-    mapping = one_parent(ours, theirs)
-    if mapping is None:
-        return None
-    large, small = mapping.large.full, mapping.small.full[mapping.sites]
-    our_full, their_full = (large, small) if mapping.large is ours else (small, large)
-    return None if (their_full & ~our_full).any() else "fewer" if (our_full != their_full).any() else "equal"
+def _one_phase(first: Labelled, second: Labelled) -> bool:
+    smaller, larger = sorted((first.cell.volume, second.cell.volume))
+    alike = larger <= smaller * first.settings.max_volume_ratio
+    return alike and site_for_site(first.cell, second.cell, SAME_SPECIES) is not None
 
 
-def _link(nodes: list[_Node], child: _Node, parent: _Node, mapping: Mapping) -> None:
-    """Add an edge, unless it is there or would close a cycle."""
-    if child is parent or child in parent.children or parent in child.below:
-        return
-    parent.children[child] = mapping
-    if child not in parent.below:
-        for node in nodes:
-            if node is parent or parent in node.below:
-                node.below |= child.below | {child}
+def _add(found: Relationship, query: Node, reference: Node) -> list[Node]:
+    """Draw a relationship between two phases. Returns their common parent, if that is a new node."""
+    sides = list(zip((query, reference), found.steps, strict=True))
+    parent = next((node for node, step in sides if step is None), None)
+    new = [] if parent else [Node(found.via, found.parent_cell, query.source)]
+    for node, step in sides:
+        if step:
+            (parent or new[0]).adopt(node, step)
+    return new
 
 
-def _inferred(made: list[_Node], settings: Settings) -> Iterator[tuple[_Node, dict[_Node, Mapping]]]:
-    """Each idealised parent that is a made phase or joins two, with its children."""
-    holders: dict[tuple[int, bool], list[tuple[_Node, Labelled, int]]] = defaultdict(list)
-    for node in made:
-        assert node.specimen
-        for position, each in enumerate(node.specimen.signatures):
-            if each is not None:
-                holders[each, node.specimen.crystal.unlocated_hydrogen].append(
-                    (node, node.specimen, position)
-                )
-    for holding in holders.values():
-        if len({node for node, _, _ in holding}) < 2:
-            continue
-        parents: dict[_Node, dict[_Node, Mapping]] = {
-            node: {} for node, _, position in holding if not position
-        }
-        for child, specimen, position in holding:
-            if ancestor := position and ancestor_at(specimen, position - 1):
-                ideal = ancestor.cell
-                parent = next(
-                    (each for each in parents if _vacancies(ideal, each.framework) == "equal"), None
-                )
-                parent = parent or _Node(ancestor.parent.label, ideal, child.first)
-                parents.setdefault(parent, {}).setdefault(child, ancestor.mapping)
-        for full, emptier in permutations(parents, 2):  # Vacancies in a parent do not bar a full child.
-            if full.framework.full.sum() > emptier.framework.full.sum() and _vacancies(
-                full.framework, emptier.framework
-            ):
-                parents[emptier] = parents[full] | parents[emptier]
-        yield from (
-            (node, children) for node, children in parents.items() if node.members or len(children) > 1
-        )
+def _join_families(nodes: list[Node], members: Mapping[str, Labelled]) -> list[Node]:
+    from networkx.utils import UnionFind
+
+    families, added = UnionFind(nodes), []
+    for node in nodes:
+        families.union(node, *node.children)
+    for first, second in combinations([node for node in nodes if node.members], 2):
+        if families[first] != families[second]:
+            pairs = (relate(members[a], members[b]) for a in first.members for b in second.members)
+            if found := next(filter(None, pairs), None):
+                added += _add(found, first, second)
+                families.union(first, second)
+    return added
 
 
-def _prune_and_order(nodes: list[_Node], settings: Settings) -> list[_Node]:
-    """Put inferred parents above the phases that descend from them, and drop each that joins nothing
-    which a lower phase does not join already."""
-    kept = [node for node in nodes if node.members]
-    limits = parent_limits(settings)._replace(volume_ratio=2 * settings.max_volume_ratio)
-    inferred = [node for node in nodes if not node.members]
-    for node in sorted(inferred, key=_height):
-        joined = {each for each in node.below if each.members}
-        if any(joined <= lower.below | {lower} for lower in kept if _height(lower) <= _height(node)):
-            continue
-        kept.append(node)
-        for other in kept[:-1]:
-            if not node.below.isdisjoint(other.below):
-                for child, parent in ((other, node), (node, other)):
-                    alike = child.framework.crystal.elements == parent.framework.crystal.elements
-                    mapping = map_onto(child.framework, parent.framework, limits) if alike else None
-                    if mapping and descends(mapping):
-                        _link(kept, child, parent, mapping)
-                        break
-    return kept
+def families_among(forms: list[Labelled]) -> list[int]:
+    """For each structure of one system, a number that it shares with all those that relations join it to."""
+    from networkx.utils import UnionFind
 
-
-def _height(node: _Node) -> tuple[float, float]:
-    """Grows from child to parent: symmetry operations for each atom, then elements for each site."""
-    framework = node.framework
-    mixing = sum(held.bit_count() * count for (held, _), count in framework.kinds.items()) / len(framework)
-    return round(len(framework.operations[0]) / len(framework), 6), round(mixing, 6)
+    families = UnionFind(range(len(forms)))
+    for i, j in combinations(range(len(forms)), 2):
+        if families[i] != families[j] and relate(forms[i], forms[j]):
+            families.union(i, j)
+    return [families[i] for i in range(len(forms))]

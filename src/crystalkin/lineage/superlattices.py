@@ -1,62 +1,144 @@
-"""The superlattices of one lattice that match another, within a strain."""
+"""The ways in which one lattice is a strained superlattice of another.
 
-import math
+If x_parent = x_child @ M, the columns of M are the child's Miller indices of the parent's three reciprocal
+basis vectors (International Tables A, 1.5.1). So the search is for three reflections of the child with the
+right spacings and angles. Their number grows with the volume of the child's cell and not with its length,
+so a long cell has the same strain limit as any other.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from crystalkin.crystal.lattice import Floats, Integers, cells_within, triple_products
+from crystalkin.crystal.lattice import Floats, Integers, cells_within
 from crystalkin.labels.primitive import PrimitiveCell
 
-_MOST_VECTORS = 900
-"""For one edge. A cell of thousands of atoms would match countless ways, so its strain limit shrinks."""
-_HASH = np.array([[1, 1009, 1018081], [1027243, 1036488187, 7], [104729, 15485863, 32452843]]) ** 2
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+_HARMONICS = np.arange(1, 5)
+_HASH = np.random.default_rng(0).integers(1, 2**36, (3, 3)).astype(float)  # Sums stay exact in a double.
+_NONE = np.empty((0, 3, 3), dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0)
 
 
 def superlattices(
-    large: PrimitiveCell, small: PrimitiveCell, multiple: int, max_strain: float
-) -> tuple[Integers, Floats]:
-    """The matrices M of determinant ±`multiple` for which M @ small's basis is large's, scaled and strained;
-    and each one's largest principal strain. One stands for all those that small's symmetry relates."""
-    nothing = np.empty((0, 3, 3), dtype=np.int64), np.empty(0)
-    scale = (multiple * small.volume / large.volume) ** (1 / 3)
-    edges = large.edges * scale
-    if edges.min() < small.edges.min() * (1 - max_strain) or edges.max() < small.edges.max() * (
-        1 - max_strain
-    ):
-        return nothing
-    max_strain = min(max_strain, _MOST_VECTORS * small.volume / (8 * math.pi * edges.max() ** 3))
-    low, high = edges / (1 + max_strain), edges / (1 - max_strain)
-    steps = cells_within(*(high.max() * np.sqrt((small.inverse**2).sum(axis=0))).astype(int).tolist())
-    vectors = steps @ small.lattice
-    lengths = np.sqrt((vectors**2).sum(axis=1))
-    a, b, c = (np.flatnonzero((lengths >= low[axis]) & (lengths <= high[axis])) for axis in range(3))
-    if not (len(a) and len(b) and len(c)):
-        return nothing
-    if len(a) > 24:
-        a = a[_distinct(steps[a, None], small)]
+    child: PrimitiveCell, parent: PrimitiveCell, multiples: Sequence[int], max_strain: float, subgroup: bool
+) -> tuple[Integers, Integers, Floats]:
+    """The matrices M for which M @ the parent's basis is the child's, scaled and strained; their cell
+    multiples |det M|; and their largest principal strains, which come in rising order.
 
-    # A strain changes the angle between two vectors by at most about twice its size.
-    directions, unit = vectors / np.maximum(lengths, 1e-9)[:, None], large.lattice / large.edges[:, None]
-    cosines, slack = unit @ unit.T, 2.2 * max_strain
-    ab = np.abs(directions[a] @ directions[b].T - cosines[0, 1]) <= slack
+    One matrix stands for all those that the parent's symmetry relates. With `subgroup`, only those are kept
+    that carry each of the child's rotations onto one of the parent's.
+    """
+    scales = [(m * parent.volume / child.volume) ** (1 / 3) for m in (multiples[0], multiples[-1])]
+    if not _edges_allow(child, parent, multiples[-1], scales, max_strain):
+        return _NONE
+    spacings = np.sqrt((parent.inverse**2).sum(axis=0))
+    low, high = spacings * scales[0] / (1 + max_strain), spacings * scales[1] / (1 - max_strain)
+    indices, lengths, directions = _reflections(child, high.max())
+    starts, ends = lengths.searchsorted(low).tolist(), lengths.searchsorted(high).tolist()
+    if any(start == end for start, end in zip(starts, ends, strict=True)):
+        return _NONE
+    a, b, c = (_likeliest(child, parent, axis, indices, slice(starts[axis], ends[axis])) for axis in range(3))
+
+    # A strain changes the cosine of an angle by at most about twice its size.
+    unit = parent.inverse / spacings
+    cosines, slack = unit.T @ unit, 2.2 * max_strain
+    i, j = np.nonzero(np.abs(directions[a] @ directions[b].T - cosines[0, 1]) <= slack)
     ac = np.abs(directions[a] @ directions[c].T - cosines[0, 2]) <= slack
     bc = np.abs(directions[b] @ directions[c].T - cosines[1, 2]) <= slack
-    volumes = np.abs(triple_products(*(steps[each].astype(float) for each in (a, b, c))))
-    i, j, k = np.nonzero((volumes == multiple) & ab[:, :, None] & ac[:, None, :] & bc)
-    matrices = steps[np.stack([a[i], b[j], c[k]], axis=1)]
-    if not len(matrices):
-        return nothing
-    if len(matrices) > 4:
-        matrices = matrices[_distinct(matrices, small)]
-    stretches = 1 / np.linalg.svd(large.inverse / scale @ matrices @ small.lattice, compute_uv=False)
+    first, second, third = indices[a][i], indices[b][j], indices[c]
+    normals = first[:, _NEXT] * second[:, _LAST] - first[:, _LAST] * second[:, _NEXT]
+    volumes = np.abs(normals @ third.T)
+    pair, k = np.nonzero((volumes >= multiples[0]) & (volumes <= multiples[-1]) & ac[i] & bc[j])
+    if not len(k):
+        return _NONE
+    matrices = np.stack([first[pair], second[pair], third[k]], axis=2)
+    kept = _distinct(matrices, child, parent, subgroup)
+    if not len(kept):
+        return _NONE
+    matrices, found = matrices[kept], volumes[pair[kept], k[kept]]
+    deformations = child.inverse @ matrices @ parent.lattice
+    squares = np.linalg.eigvalsh(deformations @ deformations.transpose(0, 2, 1))
+    stretches = np.cbrt(found * parent.volume / child.volume)[:, None] / np.sqrt(squares)
     strains = np.abs(stretches - 1).max(axis=1)
     order = np.argsort(strains.round(6), kind="stable")
     order = order[strains[order] <= max_strain]
-    return matrices[order], strains[order]
+    return matrices[order].astype(np.int64), found[order].astype(np.int64), strains[order]
 
 
-def _distinct(matrices: Integers, small: PrimitiveCell) -> Integers:
-    """The first of each set of matrices (or vectors) that differ by one of small's rotations."""
-    rows = matrices.shape[1]
-    weights = (small.operations[0] @ _HASH[:rows].T).transpose(2, 1, 0).reshape(3 * rows, -1)
-    return np.unique((matrices.reshape(-1, 3 * rows) @ weights).min(axis=1), return_index=True)[1]
+def _edges_allow(
+    child: PrimitiveCell, parent: PrimitiveCell, multiple: int, scales: list[float], strain: float
+) -> bool:
+    """The successive minima of a superlattice lie between the lattice's own and `multiple` times those."""
+    return all(
+        theirs * (1 - strain) <= ours * scales[1] and ours * scales[0] <= theirs * multiple * (1 + strain)
+        for ours, theirs in zip(child.edges, parent.edges, strict=True)
+    )
+
+
+def _reflections(cell: PrimitiveCell, reach: float) -> tuple[Floats, Floats, Floats]:
+    """The Miller indices, 1/d and directions of the reflections up to 1/d = `reach` at least, by 1/d."""
+    known_reach, found = cell.derived.get("reflections", (0, None))
+    if known_reach < reach:
+        reach *= 1.2
+        limits = (reach * np.sqrt((cell.lattice**2).sum(axis=1))).astype(int)
+        indices = cells_within(*limits.tolist()).astype(float)
+        vectors = indices @ cell.inverse.T
+        lengths = np.sqrt((vectors**2).sum(axis=1))
+        order = np.argsort(lengths.round(9), kind="stable")[1 : np.count_nonzero(lengths <= reach)]
+        found = indices[order], lengths[order], vectors[order] / lengths[order, None]
+        cell.derived["reflections"] = reach, found
+    return found
+
+
+def _likeliest(
+    child: PrimitiveCell, parent: PrimitiveCell, axis: int, indices: Floats, shell: slice
+) -> Integers | slice:
+    """Of a crowded shell, the reflections whose first harmonics have amplitudes most like those of the
+    parent's reciprocal axis. In a true supercell the parent's reflections stand out from all others."""
+    most = child.settings.most_reflections
+    if shell.stop - shell.start <= most:
+        return shell
+    # Each element votes by itself, so that a sublattice that stays in place outweighs one that moves far.
+    by_element = child.crystal.elements == parent.crystal.elements
+    phases = np.exp(2j * np.pi * _HARMONICS[:, None] * parent.positions[:, axis])
+    expected = np.abs(_weights(parent, by_element) @ phases.T)[:, None]
+    found = _amplitudes(child, by_element, indices, shell.stop)[:, shell]
+    misfits = ((found - expected) ** 2).sum(axis=0) @ (1 / _HARMONICS)
+    return shell.start + np.argsort(misfits.round(6), kind="stable")[:most]
+
+
+def _weights(cell: PrimitiveCell, by_element: bool) -> Floats:
+    """Each site's share of the atoms of each element, or in one row of all atoms."""
+    amounts = cell.crystal.occupancies.T if by_element else cell.totals[None]
+    return amounts / amounts.sum(axis=1, keepdims=True)
+
+
+def _amplitudes(cell: PrimitiveCell, by_element: bool, indices: Floats, count: int) -> Floats:
+    """|F(nh)| / F(0) of point atoms: by row of weights, reflection h (the first `count` at least), and n."""
+    known = cell.derived.get(("amplitudes", by_element))
+    if known is None or known.shape[1] < count:
+        wanted, weights = indices[: count + count // 4].astype(int), _weights(cell, by_element)
+        limits = np.abs(wanted).max(axis=0)
+        known = np.empty((len(weights), len(wanted), len(_HARMONICS)))
+        for row, shares in enumerate(weights):
+            sites = shares > 0
+            for column, harmonic in enumerate(_HARMONICS):
+                along_a, along_b, along_c = (
+                    np.exp(2j * np.pi * harmonic * np.arange(-limit, limit + 1)[:, None] * x)
+                    for limit, x in zip(limits, cell.positions[sites].T, strict=True)
+                )
+                factors = np.array([(wave * along_b) @ along_c.T for wave in along_a * shares[sites]])
+                known[row, :, column] = np.abs(factors[tuple((wanted + limits).T)])
+        cell.derived["amplitudes", by_element] = known
+    return known
+
+
+def _distinct(matrices: Floats, child: PrimitiveCell, parent: PrimitiveCell, subgroup: bool) -> Integers:
+    """The first of each set M @ R, for the parent's rotations R. Matrices are compared by a linear hash."""
+    flat = matrices.reshape(-1, 9)
+    images = flat @ (_HASH @ parent.operations[0].transpose(0, 2, 1)).reshape(-1, 9).T
+    kept = np.unique(images.min(axis=1), return_index=True)[1]
+    if not subgroup or child.space_group <= 2:  # Every lattice keeps the inversion.
+        return kept
+    rotated = flat[kept] @ (child.operations[0].transpose(0, 2, 1) @ _HASH).reshape(-1, 9).T
+    return kept[(rotated[:, :, None] == images[kept, None]).any(axis=2).all(axis=1)]

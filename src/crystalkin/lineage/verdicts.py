@@ -4,14 +4,18 @@ from collections.abc import Collection
 from typing import Literal
 
 Relation = Literal["same", "disordered_parent", "disordered_relative", "ordered_relative"]
-Verdict = Literal["known", "ordering_of_known", "relative_of_known", "unexplored", "new_family"]
+Verdict = Literal[
+    "known", "ordering_of_known", "implausible", "relative_of_known", "unexplored", "new_family"
+]
 
 
-def verdict_of(relations: Collection[Relation], references: int) -> Verdict:
+def verdict_of(relations: Collection[Relation], references: int, implausible: bool) -> Verdict:
     if "same" in relations:
         return "known"
     if "disordered_parent" in relations:
         return "ordering_of_known"
+    if implausible:
+        return "implausible"
     if relations:
         return "relative_of_known"
     return "new_family" if references else "unexplored"

@@ -1,22 +1,22 @@
 """How two structures are related, with no database."""
 
+import json
 from dataclasses import asdict
 from typing import Any
 
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.explanation import compare_specimens
+from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.hosts import with_host
-from crystalkin.lineage.relations import Relative
-from crystalkin.queries.label_rows import label_or_raise
-from crystalkin.queries.paper_rule import Side, family_labels, label_link_fields
-from crystalkin.readers import Record
+from crystalkin.lineage.relation import Relationship
+from crystalkin.queries.label_rows import label_or_raise, label_row
+from crystalkin.queries.paper_rule import family_labels, label_link_fields
+from crystalkin.readers import Entry, Record
 from crystalkin.schema.rows import Comparison
 
 
-def link_fields(relative: Relative) -> dict[str, Any]:
+def link_fields(relative: Relationship) -> dict[str, Any]:
     """The fields of a `Link` that describe the relation. The rest describe the reference."""
-    evidence = relative.evidence
     return {
         "relation": relative.relation,
         "verified": True,
@@ -24,8 +24,10 @@ def link_fields(relative: Relative) -> dict[str, Any]:
         "polymorph": relative.polymorph,
         "ignored_elements": list(relative.ignored_elements),
         "composition_distance": relative.composition_distance,
+        "occupancy_distance": relative.occupancy_distance,
+        "distortion": relative.distortion,
         "descent": relative.descent,
-        **(asdict(evidence) if evidence else {}),
+        **asdict(relative.evidence),
     }
 
 
@@ -35,13 +37,15 @@ def compare_records(pair: tuple[Record, Record], settings: Settings, rule: Rule)
     if rule == "paper":
         fields, explanation = _compare_labels(query, reference)
     else:
-        relative, explanation = compare_specimens(with_host(query), with_host(reference), settings)
+        relative, explanation = compare_structures(with_host(query), with_host(reference))
         fields = link_fields(relative) if relative else {}
     return Comparison(
         id=entry.id,
         label=str(reference.label),
         formula=reference.crystal.formula,
+        name=entry.name,
         citation=entry.citation,
+        doi=entry.doi,
         related=bool(fields),
         explanation=explanation,
         **fields,
@@ -53,5 +57,8 @@ def _compare_labels(query: Labelled, reference: Labelled) -> tuple[dict[str, Any
     shared = [label for label in family_labels(query) if label in theirs]
     if not shared:
         return {}, "A and B share no label, of their own or of a parent."
-    fields = label_link_fields(Side.of(query), Side.of(reference), shared)
+    crystal = reference.crystal
+    values = {"label": str(reference.label), "ordered": reference.label.ordered, "formula": crystal.formula}
+    values["fractions"] = json.dumps(crystal.fractions)
+    fields = label_link_fields(label_row(Entry(), query), values, shared)
     return fields, f"A and B share the label {fields['via']}. Their atoms were not compared."

@@ -8,7 +8,7 @@ from crystalkin.crystal.errors import QueryError
 from crystalkin.labels.label import Label
 from crystalkin.schema.graph import Values, structure_key
 from crystalkin.schema.rows import Family, FamilyEdge, FamilyNode, Subfamily
-from crystalkin.store.protocol import Reader, all_rows, lookup, no_such_dataset, read_datasets
+from crystalkin.store.protocol import Reader, all_rows, check_linked, lookup, no_such_dataset, read_datasets
 
 
 class PhaseLayer(NamedTuple):
@@ -23,6 +23,7 @@ class PhaseLayer(NamedTuple):
 
 
 def read_layer(reader: Reader, systems: Collection[str]) -> PhaseLayer:
+    check_linked(reader, systems)
     phases, filed = all_rows(reader, "system_phases", systems), all_rows(reader, "system_filed", systems)
     entries, hosts = [row for row in filed if row["own"]], [row for row in filed if not row["own"]]
     descents = all_rows(reader, "system_descents", systems) if len(phases) > 1 else []
@@ -45,9 +46,15 @@ def family_of_id(reader: Reader, id: str, dataset: str | None) -> Family | None:
 
 
 def family_of_member(layer: PhaseLayer, key: str) -> Family:
-    """A structure that stands alone only for its trace elements is shown in the tree of its host."""
+    """A structure with trace elements has its own tree and that of its host. Its own is left out where it
+    shows nothing that the host's does not."""
     own, host = ({row["phase"] for row in rows if row["key"] == key} for rows in (layer.entries, layer.hosts))
-    return tree(layer, host if host and _connected(layer.descents, own) == own else own)
+    if host and _connected(layer.descents, own) == own:
+        hosts = _connected(layer.descents, host)
+        shown = {row["key"] for row in layer.hosts if row["phase"] in hosts}
+        if all(row["key"] in shown for row in layer.entries + layer.hosts if row["phase"] in own):
+            return tree(layer, host)
+    return tree(layer, own | host)
 
 
 def family_of_phase(reader: Reader, key: str) -> Family | None:
@@ -128,11 +135,8 @@ def _ids_by_phase(rows: Iterable[Values]) -> defaultdict[str, list[str]]:
 
 
 def _connected(descents: Iterable[Values], start: Collection[str]) -> set[str]:
-    neighbours = defaultdict(list)
-    for row in descents:
-        neighbours[row["from_key"]].append(row["to_key"])
-        neighbours[row["to_key"]].append(row["from_key"])
-    reached, frontier = set(start), set(start)
-    while frontier := {key for each in frontier for key in neighbours[each]} - reached:
-        reached |= frontier
-    return reached
+    import networkx
+
+    graph = networkx.Graph((row["from_key"], row["to_key"]) for row in descents)
+    graph.add_nodes_from(start)
+    return set().union(*(networkx.node_connected_component(graph, key) for key in start))

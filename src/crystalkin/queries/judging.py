@@ -1,7 +1,8 @@
 """Label one query, and weigh it against the references of its chemical systems. This runs in the workers."""
 
+import json
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -10,100 +11,117 @@ from crystalkin.ingest.record_labels import label_record
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.mixing import SiteSharing
+from crystalkin.lineage.plausibility import implausibility
 from crystalkin.lineage.prediction import likely_parent
-from crystalkin.lineage.relations import relatives, summary, verdict
+from crystalkin.lineage.screening import relatives
 from crystalkin.queries.compare import link_fields
 from crystalkin.queries.label_rows import label_row, refused_row
-from crystalkin.queries.paper_rule import Side, family_labels, reference_fields
+from crystalkin.queries.paper_rule import family_labels, reference_fields
 from crystalkin.queries.references import Selection, SystemReferences
 from crystalkin.readers import Entry, Record
 from crystalkin.schema.graph import Values, unpack
-from crystalkin.schema.rows import LabelRow, LikelyParent, Link, Relation, Verdict
+from crystalkin.schema.rows import LabelRow, LikelyParent, Link, Relation
 
 
 class Query(NamedTuple):
     """A labelled query. A refused one has its row alone."""
 
     row: LabelRow
-    side: Side | None = None
+    properties: dict[str, str]
     labels: tuple[str, ...] = ()
     """Its label set under the paper's rule."""
     systems: tuple[str, ...] = ()
     """Its chemical system, then that of its host if it has trace elements."""
-    specimens: tuple[Labelled, ...] = ()
+    forms: tuple[Labelled, ...] = ()
+    """Under the geometry rule, the structure in each of those."""
+    flaw: str | None = None
+    """Why it cannot be a solid, if it cannot."""
     key: str | None = None
     """Set for a stored structure, which is no reference for itself."""
 
 
-class Case(NamedTuple):
-    specimens: tuple[Labelled, ...]
-    references: dict[str, SystemReferences]
-
-
 class Finding(NamedTuple):
-    """What one rule says of a query."""
+    """What one rule finds among the references."""
 
-    verdict: Verdict
-    disordered: bool = False
-    """It has a disordered parent or relative."""
-    ordered: bool = False
-    """It has an ordered relative."""
+    relations: Collection[Relation] = ()
+    """Those that count for the verdict."""
     matches: tuple[Link, ...] = ()
+    ordering_of: tuple[Link, ...] = ()
+    """The parent that makes it an ordering, or the two between which it lies."""
     predicted_parent: LikelyParent | None = None
 
-    @classmethod
-    def of(cls, verdict: Verdict, relations: Collection[Relation], matches: Sequence[Link]) -> "Finding":
-        disordered = "disordered_parent" in relations or "disordered_relative" in relations
-        return cls(verdict, disordered, "ordered_relative" in relations, tuple(matches))
+    @property
+    def disordered(self) -> bool:
+        """It has a disordered parent or relative."""
+        return "disordered_parent" in self.relations or "disordered_relative" in self.relations
+
+    @property
+    def ordered(self) -> bool:
+        """It has an ordered relative."""
+        return "ordered_relative" in self.relations
+
+
+Comparands = tuple[tuple[Labelled, ...], dict[str, SystemReferences]]
+"""A query's forms, and the references of their systems."""
 
 
 def label_query(record: Record, settings: Settings, rule: Rule) -> Query:
     entry, labelled = label_record(record, settings, rule)
     if labelled is None:
-        return Query(label_row(entry, None))
-    specimens = tuple(with_host(labelled)) if rule == "geometry" else ()
-    return _query(entry, labelled, specimens)
+        return Query(label_row(entry, None), entry.properties)
+    return _query(entry, labelled, tuple(with_host(labelled)) if rule == "geometry" else ())
 
 
 def refuse_query(record: Record, cause: str) -> Query:
-    return Query(refused_row(record, cause))
+    return Query(refused_row(record, cause), record.properties)
 
 
 def stored_query(row: Values, settings: Settings) -> Query:
-    specimens = tuple(
+    forms = tuple(
         Labelled.from_bytes(unpack(text), settings) for text in (row["specimen"], row["host"]) if text
     )
-    entry = Entry(id=row["id"], source=row["source"], place=row["key"], crystal=None)
-    return _query(entry, specimens[0], specimens)._replace(key=row["key"])
+    entry = Entry(
+        id=row["id"], source=row["source"], place=row["key"], properties=json.loads(row["properties"])
+    )
+    return _query(entry, forms[0], forms)._replace(key=row["key"])
 
 
 def refuse_stored(row: Values, cause: str) -> Query:
-    return Query(LabelRow(id=row["id"], source=row["source"], error=f"{row['key']}: {cause}"))
+    return Query(LabelRow(id=row["id"], source=row["source"], error=f"{row['key']}: {cause}"), {})
 
 
-def _query(entry: Entry, labelled: Labelled, specimens: tuple[Labelled, ...]) -> Query:
-    systems = tuple(specimen.system for specimen in specimens) or (labelled.crystal.chemical_system,)
+def _query(entry: Entry, labelled: Labelled, forms: tuple[Labelled, ...]) -> Query:
     return Query(
-        label_row(entry, labelled), Side.of(labelled), tuple(family_labels(labelled)), systems, specimens
+        label_row(entry, labelled),
+        entry.properties,
+        tuple(family_labels(labelled)),
+        tuple(form.system for form in forms or [labelled]),
+        forms,
+        implausibility(labelled.crystal, labelled.settings),
     )
 
 
-def summarise(case: Case, settings: Settings) -> Finding:
-    """The verdict and the counts for novelty, which need no list of matches."""
-    found = summary(case.specimens, {name: each.system for name, each in case.references.items()}, settings)
-    return Finding(found.verdict, found.disordered, found.ordered)
+def summarise(comparands: Comparands) -> Finding:
+    """What the verdict and the FT metrics need, which is less than every match."""
+    forms, references = comparands
+    systems = {name: each.labelled for name, each in references.items()}
+    return Finding(relatives(forms, systems, complete=False).relations)
 
 
-def judge(case: Case, selection: Selection, settings: Settings) -> Finding:
+def judge(comparands: Comparands, selection: Selection) -> Finding:
     """Every match with its evidence and, where no known phase accounts for the query, a likely parent."""
-    rows = {key: row for each in case.references.values() for key, row in each.members.items()}
-    found = relatives(case.specimens, {name: each.system for name, each in case.references.items()}, settings)
-    links = tuple(Link(**reference_fields(rows[r.key], selection.kinds), **link_fields(r)) for r in found)
-    finding = Finding.of(verdict(found, len(rows), settings), {each.relation for each in found}, links)
-    if finding.verdict in ("known", "ordering_of_known"):
+    forms, references = comparands
+    rows = {key: row for each in references.values() for key, row in each.members.items()}
+    kin = relatives(forms, {name: each.labelled for name, each in references.items()})
+    links = {
+        key: Link(**reference_fields(rows[key], selection.kinds), **link_fields(found))
+        for key, found in kin.found.items()
+    }
+    finding = Finding(kin.relations, tuple(links.values()), tuple(links[key] for key in kin.ordering_of))
+    if "same" in kin.relations or kin.ordering_of:
         return finding
-    made = {each.via for each in found if each.relation == "disordered_parent"}
-    likely = likely_parent(case.specimens[0], _site_sharing(selection.site_sharing), settings, made)
+    made = {each.via for each in kin.found.values() if each.relation == "disordered_parent"}
+    likely = likely_parent(forms[0], _site_sharing(selection.site_sharing), forms[0].settings, made)
     if likely is None:
         return finding
     row = LikelyParent(label=str(likely.label), probability=likely.probability, reason=likely.reason)

@@ -69,7 +69,7 @@ def label_one(record: Record, settings: Settings, rule: Rule) -> LabelRow:
 def parent_cif_of(record: Record, label: Label | None, settings: Settings) -> str:
     """The idealised parent with this label. None stands for the structure's only parent."""
     from crystalkin.labels.cif_writer import to_cif
-    from crystalkin.lineage.parent_cif import parent_crystal
+    from crystalkin.lineage.ancestors import parent_crystal
 
     entry, labelled = label_or_raise(record, settings, "geometry")
     labels = [parent.label for parent in labelled.parents]
@@ -79,7 +79,7 @@ def parent_cif_of(record: Record, label: Label | None, settings: Settings) -> st
         label = labels[0]
     if label is None or label not in labels:
         raise QueryError(f"name one of the parents of {entry.id}: {' '.join(map(str, labels))}")
-    return to_cif(parent_crystal(labelled, label, settings), settings)
+    return to_cif(parent_crystal(labelled, label), settings)
 
 
 def chemical_systems(records: Iterable[Record], workers: Workers) -> frozenset[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Rule, Settings
@@ -16,7 +16,8 @@ from crystalkin.ingest.writing import Progress
 from crystalkin.lineage.verdicts import verdict_of
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import judging, paper_rule
-from crystalkin.queries.judging import Case, Finding, Query
+from crystalkin.queries.judging import Comparands, Finding, Query
+from crystalkin.queries.reasons import reason_for
 from crystalkin.queries.references import (
     Selection,
     SystemReferences,
@@ -27,7 +28,7 @@ from crystalkin.queries.references import (
 )
 from crystalkin.readers import Record
 from crystalkin.schema.graph import Values, structure_key
-from crystalkin.schema.rows import LabelRow, MatchRow
+from crystalkin.schema.rows import LabelRow, MatchRow, Verdict
 from crystalkin.store.protocol import Reader, Store, all_rows, lookup, read_datasets
 
 T = TypeVar("T")
@@ -45,16 +46,29 @@ class Outcome(NamedTuple):
     finding: Finding | None = None
     paper: Finding | None = None
     """Under the paper's rule, whichever rule was asked for."""
+    against: Sequence[str] = ()
+
+    @property
+    def verdict(self) -> Verdict | None:
+        if self.finding is None:
+            return None
+        return verdict_of(self.finding.relations, self.references, implausible=bool(self.query.flaw))
 
     def to_row(self) -> MatchRow:
-        if self.finding is None:
-            return MatchRow(**dict(self.query.row))
+        query, finding, verdict = self.query, self.finding, self.verdict
+        fields: dict[str, Any] = dict(query.row) | {
+            "against": list(self.against),
+            "properties": query.properties,
+        }
+        if finding is None or verdict is None:
+            return MatchRow(**fields, reason=f"It has no verdict: {query.row.error}")
         return MatchRow(
-            **dict(self.query.row),
+            **fields,
             references=self.references,
-            verdict=self.finding.verdict,
-            matches=list(self.finding.matches),
-            predicted_parent=self.finding.predicted_parent,
+            verdict=verdict,
+            reason=reason_for(verdict, query, finding, self.references),
+            matches=list(finding.matches),
+            predicted_parent=None if verdict == "implausible" else finding.predicted_parent,
         )
 
 
@@ -109,13 +123,14 @@ class Matcher:
         """`listed` asks for each match with its evidence, and `scored` for the paper's counts as well."""
         for batch in batched(self._counted(queries), BATCH):
             wanted = {
-                n: query for n, query in enumerate(batch) if query.side and (listed or query.side.ordered)
+                n: query for n, query in enumerate(batch) if query.row.label and (listed or query.row.ordered)
             }
             found = self.store.read(partial(self._look_up, queries=list(wanted.values()), scored=scored))
             outcomes = {n: self._by_labels(query, found, listed) for n, query in wanted.items()}
             if self.rule == "geometry":
                 outcomes = self._by_geometry(outcomes, found, listed)
-            yield from (outcomes.get(n) or Outcome(query) for n, query in enumerate(batch))
+            for n, query in enumerate(batch):
+                yield (outcomes.get(n) or Outcome(query))._replace(against=tuple(found.selection.kinds))
 
     def _counted(self, queries: Iterable[Query]) -> Iterator[Query]:
         for done, query in enumerate(queries, start=1):
@@ -141,47 +156,44 @@ class Matcher:
         return _Lookup(selection, holders, keys, references)
 
     def _by_labels(self, query: Query, found: _Lookup, listed: bool) -> Outcome:
-        assert query.side is not None
         references = len(set().union(*(found.keys.get(system, ()) for system in query.systems)) - {query.key})
         hits = paper_rule.find_hits(query.labels, found.holders, query.key)
-        relations = paper_rule.hit_relations(query.side.label, hits)
+        relations = paper_rule.hit_relations(str(query.row.label), hits)
         links = (
-            paper_rule.hit_links(query.side, hits, found.selection.kinds)
+            paper_rule.hit_links(query.row, hits, found.selection.kinds)
             if listed and self.rule == "paper"
             else []
         )
-        finding = Finding.of(verdict_of(relations, references), relations, links)
+        finding = Finding(relations, tuple(links))
         return Outcome(query, references, finding, finding)
 
     def _by_geometry(self, outcomes: dict[int, Outcome], found: _Lookup, listed: bool) -> dict[int, Outcome]:
         """Queries of one system go to the workers together, which then unpack its references once."""
-        judged = {n: outcome._replace(finding=Finding("unexplored")) for n, outcome in outcomes.items()}
+        judged = {n: outcome._replace(finding=Finding()) for n, outcome in outcomes.items()}
         order = [n for n, outcome in outcomes.items() if listed or outcome.references]
         order.sort(key=lambda n: outcomes[n].query.systems[::-1])
-        work = (
-            partial(judging.judge, selection=found.selection, settings=self.settings)
-            if listed
-            else partial(judging.summarise, settings=self.settings)
-        )
-        cases = (_case(outcomes[n].query, found.references) for n in order)
+        work = partial(judging.judge, selection=found.selection) if listed else judging.summarise
+        comparands = (_comparands(outcomes[n].query, found.references) for n in order)
         results: Iterator[Finding | str] = self.workers.map(
-            work, cases, lambda _, cause: cause, seconds=JUDGING_SECONDS
+            work, comparands, lambda _, cause: cause, seconds=JUDGING_SECONDS
         )
         for n, result in zip(order, results, strict=True):
             if isinstance(result, str):
                 row = outcomes[n].query.row
                 error = f"{row.source}, {row.id}: it could not be compared with the references: {result}"
-                judged[n] = Outcome(Query(LabelRow(id=row.id, source=row.source, error=error)))
+                judged[n] = Outcome(
+                    Query(LabelRow(id=row.id, source=row.source, error=error), outcomes[n].query.properties)
+                )
             else:
                 judged[n] = outcomes[n]._replace(finding=result)
         return judged
 
 
-def _case(query: Query, references: dict[str, SystemReferences]) -> Case:
+def _comparands(query: Query, references: dict[str, SystemReferences]) -> Comparands:
     others = {
         system: references[system].without(query.key) for system in query.systems if system in references
     }
-    return Case(query.specimens, {system: each for system, each in others.items() if each.members})
+    return query.forms, {system: each for system, each in others.items() if each.members}
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

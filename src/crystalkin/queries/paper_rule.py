@@ -8,24 +8,10 @@ from typing import Any, NamedTuple, get_args
 from crystalkin.crystal.structure import composition_distance
 from crystalkin.labels.labelled import Labelled
 from crystalkin.schema.graph import Values
-from crystalkin.schema.rows import Kind, Link, Relation
+from crystalkin.schema.rows import Kind, LabelRow, Link, Relation
 from crystalkin.store.protocol import Reader, lookup
 
 _RANK = {relation: rank for rank, relation in enumerate(get_args(Relation))}
-
-
-class Side(NamedTuple):
-    """What the rule knows of a structure."""
-
-    label: str
-    ordered: bool
-    formula: str
-    fractions: Mapping[str, float]
-
-    @classmethod
-    def of(cls, labelled: Labelled) -> "Side":
-        crystal = labelled.crystal
-        return cls(str(labelled.label), labelled.label.ordered, crystal.formula, crystal.fractions)
 
 
 class Hit(NamedTuple):
@@ -49,15 +35,19 @@ def label_relation(query: str, reference: str, reference_ordered: bool, shared: 
     return "disordered_parent" if reference in shared else "disordered_relative"
 
 
-def label_link_fields(query: Side, reference: Side, shared: Sequence[str]) -> dict[str, Any]:
+def label_link_fields(query: LabelRow, reference: Values, shared: Sequence[str]) -> dict[str, Any]:
     """The fields of a `Link` that describe the relation. `shared` is in the order of `family_labels`."""
-    relation = label_relation(query.label, reference.label, reference.ordered, shared)
+    relation = label_relation(str(query.label), reference["label"], reference["ordered"], shared)
+    amounts = query.composition or {}
+    fractions = {element: amount / sum(amounts.values()) for element, amount in amounts.items()}
     return {
         "relation": relation,
         "verified": False,
-        "via": reference.label if reference.label in shared else shared[0],
-        "polymorph": relation == "ordered_relative" and query.ordered and query.formula == reference.formula,
-        "composition_distance": round(composition_distance(query.fractions, reference.fractions), 6),
+        "via": reference["label"] if reference["label"] in shared else shared[0],
+        "polymorph": relation == "ordered_relative"
+        and query.ordered
+        and query.formula == reference["formula"],
+        "composition_distance": round(composition_distance(fractions, json.loads(reference["fractions"])), 6),
     }
 
 
@@ -92,12 +82,11 @@ def hit_relations(query: str, hits: Sequence[Hit]) -> set[Relation]:
     return {label_relation(query, row["label"], row["ordered"], shared) for row, shared in hits}
 
 
-def hit_links(query: Side, hits: Sequence[Hit], kinds: Mapping[str, Kind]) -> list[Link]:
+def hit_links(query: LabelRow, hits: Sequence[Hit], kinds: Mapping[str, Kind]) -> list[Link]:
     """Best first."""
-    links = []
-    for row, shared in hits:
-        reference = Side(row["label"], row["ordered"], row["formula"], json.loads(row["fractions"]))
-        links.append(Link(**reference_fields(row, kinds), **label_link_fields(query, reference, shared)))
+    links = [
+        Link(**reference_fields(row, kinds), **label_link_fields(query, row, shared)) for row, shared in hits
+    ]
     return sorted(
         links, key=lambda link: (_RANK[link.relation], link.composition_distance, link.dataset, link.id)
     )
@@ -105,5 +94,5 @@ def hit_links(query: Side, hits: Sequence[Hit], kinds: Mapping[str, Kind]) -> li
 
 def reference_fields(row: Values, kinds: Mapping[str, Kind]) -> dict[str, Any]:
     """The fields of a `Link` that describe the reference."""
-    fields = {name: row[name] for name in ("id", "dataset", "label", "formula", "citation")}
+    fields = {name: row[name] for name in ("id", "dataset", "label", "formula", "name", "citation", "doi")}
     return fields | {"kind": kinds[row["dataset"]]}

@@ -10,7 +10,8 @@ from typing import Any
 
 from crystalkin.crystal.errors import LabelError, QueryError, StructureError
 from crystalkin.crystal.settings import Settings
-from crystalkin.ingest.nodes import Members, link, storable
+from crystalkin.ingest.linking import Members, link
+from crystalkin.ingest.nodes import storable
 from crystalkin.ingest.writing import LINK_SECONDS
 from crystalkin.labels.label import Label
 from crystalkin.parallel.workers import Workers
@@ -31,7 +32,7 @@ from crystalkin.schema.rows import Family
 from crystalkin.store.protocol import Reader, Store, all_rows
 
 _KEY = "~query/"
-"""No stored key has an empty id. It sorts after theirs, so the stored phases keep their first members."""
+"""No stored key has an empty id."""
 
 
 def find_family(store: Store, workers: Workers, entry: Any, dataset: str | None, stored: bool) -> Family:
@@ -63,7 +64,7 @@ def _family_of_record(store: Store, workers: Workers, record: Record, settings: 
     (query,) = workers.map(partial(label_query, settings=settings, rule="geometry"), [record], refuse_query)
     if query.row.error:
         raise StructureError(query.row.error)
-    own, *host = (pack(specimen.data) for specimen in query.specimens)
+    own, *host = (pack(form.data) for form in query.forms)
 
     def read(reader: Reader) -> Family | list[list[list[Values]]]:
         rows = [
@@ -78,8 +79,8 @@ def _family_of_record(store: Store, workers: Workers, record: Record, settings: 
         return stored
 
     systems = [
-        Members(system, *({row["key"]: row["specimen"] for row in rows} for rows in kinds))
-        for system, kinds in zip(query.systems, stored, strict=True)
+        Members(system, _packed(structures), _packed(hosts), _KEY)
+        for system, (structures, hosts) in zip(query.systems, stored, strict=True)
     ]
     systems[0].structures[_KEY] = own
     if host:
@@ -99,6 +100,10 @@ def _family_of_record(store: Store, workers: Workers, record: Record, settings: 
                 id = ids.get(row["from_key"], None if row["to_key"] in held else query.row.id)
                 members.append({"key": row["from_key"], "phase": row["to_key"], "id": id})
     return family_of_member(layer, _KEY)
+
+
+def _packed(rows: list[Values]) -> dict[str, str]:
+    return {row["key"]: row["specimen"] for row in rows}
 
 
 def _fail(members: Members, cause: str) -> dict[str, list[Values]]:

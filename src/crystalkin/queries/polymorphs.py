@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Rule
-from crystalkin.crystal.structure import formula_of
+from crystalkin.crystal.structure import formula_of, system_of
 from crystalkin.queries.formulas import parse_formula
 from crystalkin.queries.library import library
 from crystalkin.queries.references import check_datasets
 from crystalkin.schema.graph import Values
 from crystalkin.schema.rows import Polymorph, PolymorphShare, Rows
-from crystalkin.store.protocol import Reader, lookup, read_datasets
+from crystalkin.store.protocol import Reader, check_linked, lookup, read_datasets
 
 
 def find_polymorphs(
@@ -22,6 +22,9 @@ def find_polymorphs(
     datasets = read_datasets(reader)
     check_datasets(against, datasets)
     chosen = against or [name for name, row in datasets.items() if row["complete"]]
+
+    if rule == "geometry":
+        check_linked(reader, [system_of(parse_formula(formula) or ())] if formula else reader.unlinked)
 
     forms: dict[tuple[str, str], list[Values]] = defaultdict(list)
     entries = reader.rows(lookup("ordered_entries"), formula=stored)

@@ -1,6 +1,5 @@
 """Choose the datasets to match against, and read their part of a chemical system."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import NamedTuple
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Settings
 from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.relations import System
 from crystalkin.schema.graph import Values, unpack
 from crystalkin.schema.rows import Kind
 from crystalkin.store.protocol import Reader, lookup, no_such_dataset, read_datasets
@@ -27,7 +25,9 @@ def select(reader: Reader, against: Sequence[str]) -> Selection:
     datasets = read_datasets(reader)
     experimental = [name for name, row in datasets.items() if row["kind"] == "experimental"]
     whole = [name for name in experimental if datasets[name]["complete"]]
-    chosen = against or whole or experimental
+    # One whose update was cut short is chosen too, so that it is refused and not left out in silence.
+    usable = [name for name in experimental if name in whole or datasets[name]["updating"]]
+    chosen = against or usable or experimental
     if not chosen:
         hint = f", or name one of {', '.join(datasets)} with --against" if datasets else ""
         raise QueryError(f"there is no experimental dataset to match against; ingest one{hint}")
@@ -54,22 +54,19 @@ class SystemReferences:
     """The references of one chemical system. They stay packed until a worker needs them."""
 
     members: dict[str, Values]
-    parents: dict[str, list[str]]
     settings: Settings
 
     @cached_property
-    def system(self) -> System:
-        phases: dict[str, dict[str, Labelled]] = defaultdict(dict)
-        for key, row in sorted(self.members.items()):
-            phases[row["phase"]][key] = Labelled.from_bytes(unpack(row["specimen"]), self.settings)
-        return System(dict(sorted(phases.items())), self.parents)
+    def labelled(self) -> dict[str, Labelled]:
+        return {
+            key: Labelled.from_bytes(unpack(row["specimen"]), self.settings)
+            for key, row in self.members.items()
+        }
 
     def without(self, key: str | None) -> "SystemReferences":
         if key not in self.members:
             return self
-        return SystemReferences(
-            {k: row for k, row in self.members.items() if k != key}, self.parents, self.settings
-        )
+        return SystemReferences({k: row for k, row in self.members.items() if k != key}, self.settings)
 
 
 def stored_systems(reader: Reader, systems: Collection[str]) -> list[str]:
@@ -86,10 +83,6 @@ def read_references(
         system: {row["key"]: row for row in own[system] + hosts[system] if row["dataset"] in datasets}
         for system in present
     }
-    references = {}
-    for system, descents in reader.each(lookup("system_descents"), filter(members.get, present)).items():
-        parents = defaultdict(list)
-        for child, parent in sorted((row["from_key"], row["to_key"]) for row in descents):
-            parents[child].append(parent)
-        references[system] = SystemReferences(members[system], dict(parents), reader.header.settings)
-    return references
+    return {
+        system: SystemReferences(rows, reader.header.settings) for system, rows in members.items() if rows
+    }

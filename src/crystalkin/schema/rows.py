@@ -88,6 +88,8 @@ class Link(Row):
     kind: Kind | None = None
     label: str | None = None
     formula: str | None = None
+    name: str | None = None
+    """The reference's mineral or compound name."""
     relation: Relation | None = None
     verified: bool = False
     """False when only labels were compared."""
@@ -96,6 +98,10 @@ class Link(Row):
     polymorph: bool = False
     ignored_elements: list[str] = []
     composition_distance: float | None = None
+    occupancy_distance: float | None = None
+    """Half the summed differences in occupancy, on the parent's orbit where that is largest."""
+    distortion: bool = False
+    """One formula and one ordering: only positions and cell differ."""
     descent: Literal["query_from_reference", "reference_from_query", "shared_parent"] | None = None
     """What the fields below describe. For `shared_parent` it is the query's descent from `via`."""
     subgroup_index: int | None = None
@@ -106,6 +112,7 @@ class Link(Row):
     transformation: Transformation | None = None
     splitting: list[OrbitSplit] = []
     citation: str | None = None
+    doi: str | None = None
 
 
 class Comparison(Link):
@@ -127,8 +134,14 @@ class MatchRow(LabelRow):
     references: int = 0
     """How many references share the query's elements."""
     verdict: Verdict | None = None
+    reason: str | None = None
+    """The verdict in one sentence, or why there is none."""
+    against: list[str] = []
+    """The datasets that were searched."""
     matches: list[Link] = []
     predicted_parent: LikelyParent | None = None
+    properties: dict[str, str] = {}
+    """The input table's other columns, or the frame's other keys."""
 
 
 class FamilyScores(Row):

@@ -5,6 +5,7 @@ from crystalkin.schema.rows import FamilyEdge, FamilyNode
 VERDICTS = {
     "known": ("Known", "A reference is the same phase."),
     "ordering_of_known": ("Ordering of known", "It orders a disordered reference of about its composition."),
+    "implausible": ("Implausible", "Atoms clash, or the density is far from any solid's."),
     "relative_of_known": ("Relative of known", "A reference is in its family."),
     "unexplored": ("Unexplored", "No reference has these elements, so nothing can be said."),
     "new_family": ("New family", "References have these elements, and none is related."),

@@ -3,4 +3,4 @@
 MATCH (:ChemicalSystem {name: $key})<-[:IN_SYSTEM]-(p:Phase)<-[:IS_PHASE|HOST_IS_PHASE]-(s:Structure)
 WHERE s.host_system = $key
 RETURN s.key AS key, p.key AS phase, s.id AS id, s.dataset AS dataset, s.sword AS label,
-       s.formula AS formula, s.citation AS citation, s.host AS specimen
+       s.formula AS formula, s.name AS name, s.citation AS citation, s.doi AS doi, s.host AS specimen

@@ -8,9 +8,8 @@ from crystalkin.crystal.errors import SourceError
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
-from crystalkin.lineage.ancestors import ancestor_at
+from crystalkin.lineage.ancestors import ancestor_at, parent_crystal
 from crystalkin.lineage.evidence import evidence_of
-from crystalkin.lineage.parent_cif import parent_crystal
 from crystalkin.queries.label_rows import label_or_raise
 from crystalkin.readers import Record, scan_upload
 from crystalkin.schema.rows import Link
@@ -44,7 +43,7 @@ def beside_parent(record: Record, label: Label | None, settings: Settings) -> Pa
     ancestors = {str(parent.label) for parent in labelled.parents if parent.ancestor}
     if label is None:
         return Pairing([labelled.crystal], None, ancestors)
-    ideal = parent_crystal(labelled, label, settings)
+    ideal = parent_crystal(labelled, label)
     position = [parent.label for parent in labelled.parents].index(label)
     ancestor = ancestor_at(labelled, position)
     if ancestor is None:

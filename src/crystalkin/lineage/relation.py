@@ -1,0 +1,224 @@
+"""The one answer to "are these two related, and how?".
+
+`relate` is a function of two structures and their settings. Every command asks it, or its first step alone.
+It tries these in order:
+
+1. One descends from the other: its atoms map onto the other's sites, and its group is a subgroup.
+2. Both descend from one parent, which each proposes by itself.
+3. The frameworks coincide closely, though neither of those holds.
+
+It puts the two in an order of its own first, so swapping them swaps the direction and nothing else.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from crystalkin.crystal.structure import VACANCY_THRESHOLD, composition_distance
+from crystalkin.labels.label import Label
+from crystalkin.labels.labelled import Labelled
+from crystalkin.labels.primitive import PrimitiveCell
+from crystalkin.lineage.ancestors import ancestor_at, is_tenable
+from crystalkin.lineage.descent import descends, is_same, link_limits, phase_limits, site_for_site
+from crystalkin.lineage.evidence import Evidence, evidence_of
+from crystalkin.lineage.hosts import comparable
+from crystalkin.lineage.mapping import Mapping
+from crystalkin.lineage.mapping_search import find_mapping
+from crystalkin.lineage.site_rules import ANY_ELEMENTS, DESCENT, OVERLAY, SAME_ELEMENTS
+from crystalkin.lineage.verdicts import Relation
+
+Direction = Literal["query_from_reference", "reference_from_query", "shared_parent"]
+
+
+@dataclass(frozen=True, eq=False)
+class Relationship:
+    """How a reference is related to a query. Both are in the form in which they were compared."""
+
+    query: Labelled
+    reference: Labelled
+    via: Label
+    """The label of the one that the other descends from, or of their common parent."""
+    steps: tuple[Mapping | None, Mapping | None]
+    """The query's mapping onto `via`, and the reference's. None for the one that is `via` itself."""
+    alignment: Mapping
+    """Lays one over the other: the structures themselves, or the idealised parents that they propose."""
+    ignored_elements: tuple[str, ...] = ()
+
+    def swapped(self) -> "Relationship":
+        return replace(self, query=self.reference, reference=self.query, steps=(self.steps[1], self.steps[0]))
+
+    @property
+    def descent(self) -> Direction:
+        ours, theirs = self.steps
+        return (
+            "shared_parent" if ours and theirs else "query_from_reference" if ours else "reference_from_query"
+        )
+
+    @property
+    def mapping(self) -> Mapping:
+        """The step that the evidence describes: the query's, unless the reference descends from it."""
+        return next(step for step in self.steps if step)
+
+    @property
+    def direct(self) -> bool:
+        """The two structures themselves map onto each other."""
+        return self.mapping is self.alignment
+
+    @property
+    def parent_cell(self) -> PrimitiveCell:
+        """The structure of `via`."""
+        return min((step.parent for step in self.steps if step), key=lambda cell: cell.full.sum())
+
+    @cached_property
+    def _mappings(self) -> set[Mapping]:
+        return {self.alignment, *filter(None, self.steps)}
+
+    @cached_property
+    def relation(self) -> Relation:
+        if all(map(is_same, self._mappings)):
+            return "same"
+        if self.reference.crystal.ordered:
+            return "ordered_relative"
+        is_parent = self.direct and self.descent == "query_from_reference" and self.mapping.rule is DESCENT
+        return "disordered_parent" if is_parent and descends(self.mapping) else "disordered_relative"
+
+    @cached_property
+    def composition_distance(self) -> float:
+        return round(composition_distance(self.query.crystal.fractions, self.reference.crystal.fractions), 6)
+
+    @property
+    def occupancy_distance(self) -> float:
+        return round(self.alignment.occupancy_distance, 6)
+
+    @property
+    def polymorph(self) -> bool:
+        return (
+            self.relation == "ordered_relative"
+            and self.query.crystal.ordered
+            and not self.composition_distance
+        )
+
+    @property
+    def distortion(self) -> bool:
+        """One formula and one ordering: only positions and cell differ."""
+        changes = (mapping.occupancy_change for mapping in self._mappings)
+        return not (self.composition_distance or self.ignored_elements) and max(changes) < VACANCY_THRESHOLD
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence_of(self.mapping)
+
+
+def relate(query: Labelled, reference: Labelled, *, descent_only: bool = False) -> Relationship | None:
+    """How two structures of one chemical system are related; None if the search ended with nothing.
+
+    `descent_only` stops after the first step. A search that fails raises a `StructureError`.
+    """
+    pair = comparable(query, reference)
+    if pair is None:
+        return None
+    lower, upper = sorted(pair, key=lambda each: each.rank)
+    found = _descent(lower, upper)
+    if not (found or descent_only):
+        found = _shared_parent(lower, upper) or _overlay(lower, upper)
+    if found is None:
+        return None
+    ignored = tuple(sorted({*query.ignored_elements, *reference.ignored_elements}))
+    return replace(found if lower is pair[0] else found.swapped(), ignored_elements=ignored)
+
+
+def _direct(first: Labelled, second: Labelled, mapping: Mapping) -> Relationship:
+    if mapping.child is first.cell:
+        return Relationship(first, second, second.label, (mapping, None), mapping)
+    return Relationship(first, second, first.label, (None, mapping), mapping)
+
+
+def _descent(lower: Labelled, upper: Labelled) -> Relationship | None:
+    """A descent that empties no site is preferred: FeO descends from Fe0.92O, and not the other way.
+
+    Two that have one space group and the same disorder must be as close as entries of one phase.
+    """
+    settings, found = lower.settings, list[tuple[bool, int, Mapping]]()
+    for child, parent in ((lower, upper), (upper, lower)):
+        if mapping := find_mapping(child.cell, parent.cell, DESCENT, link_limits(settings)):
+            is_step = descends(mapping)
+            if (is_step and not mapping.adds_vacancies) or is_same(mapping):
+                return _direct(lower, upper, mapping)
+            if is_step or mapping.within(phase_limits(settings)):
+                found.append((not is_step, len(found), mapping))
+    return _direct(lower, upper, min(found)[2]) if found else None
+
+
+def _overlay(lower: Labelled, upper: Labelled) -> Relationship | None:
+    settings = lower.settings
+    limits = link_limits(settings, settings.overlay_shift, settings.overlay_strain)
+    for child, parent in ((lower, upper), (upper, lower)):
+        if mapping := find_mapping(child.cell, parent.cell, OVERLAY, limits):
+            return _direct(lower, upper, mapping)
+    return None
+
+
+def shared_signatures(first: Labelled, second: Labelled) -> Iterator[tuple[int, int]]:
+    """The places in both `signatures` that agree. Place 0 is the own label, and the parents follow."""
+    common = {*first.signatures} & {*second.signatures} - {None}
+    for i, each in enumerate(first.signatures if common else ()):
+        if each in common:
+            yield from ((i, j) for j, other in enumerate(second.signatures) if other == each and (i or j))
+
+
+def label_at(labelled: Labelled, place: int) -> Label:
+    return labelled.parents[place - 1].label if place else labelled.label
+
+
+def _index_at(labelled: Labelled, place: int) -> int:
+    return labelled.parents[place - 1].subgroup_index or 1 if place else 1
+
+
+def _shared_parent(first: Labelled, second: Labelled) -> Relationship | None:
+    """The nearest parent whose two idealised structures agree. One of those may be the structure itself."""
+
+    def nearness(places: tuple[int, int]) -> tuple[int, int]:
+        mixing = max(len(orbit.species) for orbit in label_at(first, places[0]).orbits)
+        return mixing, math.prod(map(_index_at, pair, places))
+
+    pair, same_sites = (first, second), None
+    for places in sorted(shared_signatures(first, second), key=nearness):
+        if not all(
+            not place or is_tenable(each, place - 1) for each, place in zip(pair, places, strict=True)
+        ):
+            continue
+        if nearness(places)[1] == 1:  # Many masks change no geometry. The bare sites decide for them all.
+            if same_sites is None:
+                same_sites = site_for_site(first.cell, second.cell, ANY_ELEMENTS) is not None
+            if not same_sites:
+                continue
+        steps: list[Mapping | None] = []
+        for each, place in zip(pair, places, strict=True):
+            ancestor = ancestor_at(each, place - 1) if place else None
+            if place and not ancestor:
+                break
+            steps.append(ancestor.mapping if ancestor else None)
+        else:
+            cells = [step.parent if step else each.cell for each, step in zip(pair, steps, strict=True)]
+            if alignment := site_for_site(cells[0], cells[1], SAME_ELEMENTS):
+                return _through(pair, places, steps, cells, alignment)
+    return None
+
+
+def _through(
+    pair: tuple[Labelled, Labelled],
+    places: tuple[int, int],
+    steps: list[Mapping | None],
+    cells: list[PrimitiveCell],
+    alignment: Mapping,
+) -> Relationship:
+    """The parent of both is the one with more vacancies, or else the one that exists."""
+    top = min((0, 1), key=lambda side: (cells[side].full.sum(), places[side] > 0))
+    if steps[1 - top] is None:
+        limits = link_limits(cells[0].settings)
+        steps[1 - top] = find_mapping(cells[1 - top], cells[top], SAME_ELEMENTS, limits, [1]) or replace(
+            alignment
+        )
+    return Relationship(*pair, label_at(pair[top], places[top]), (steps[0], steps[1]), alignment)
