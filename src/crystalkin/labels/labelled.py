@@ -6,6 +6,8 @@ import zlib
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.groups import multiplicities, point_group_order, without_hand
