@@ -24,11 +24,12 @@ def mixes(case):
 TENABLE = """
     Cu Au, Fe Al, Ni Sn, Cu Mn Al, As Sb, Dy Ho in Co, Be Si in Zr, Ni Sb in Y, Zn Si in P, Li Co in O,
     Mg Ti in O, Mg Si in O, Li Nb in O, Gd Ti in O, Al P in O, V P in Mn O, Cu Ge in S, Cu Zn Sn in S,
-    Cu As in S, As S in Fe, O N in Ta, O F in Ti, C N in Ti, S Se in Mo, Cl Br in K, Fe VAC in O
+    Cu As in S, As S in Fe, O N in Ta, O F in Ti, C N in Ti, S Se in Mo, Cl Br in K, Fe VAC in O,
+    Sr Hg Pb, Li Pb, Y Cu, B C, C N, Si P
 """
 UNTENABLE = """
-    Ba O in Ti, Cu S in Ge, Cu S in O, Na Cl, Ga As, Pb Te, Ti C, Li H, La Sb, Mg Sb, Cs Au, Sb S, P O in Al,
-    Ca C in O, Ba Ti in O, K Si in O, Cu As S, Mg Ni O, Y Cu
+    Ba O in Ti, Cu S in Ge, Cu S in O, Na Cl, Ga As, Pb Te, Ti C, Li H, La Sb, Mg Sb, Sb S, P O in Al,
+    Ca C in O, Ba Ti in O, K Si in O, Cu As S, Mg Ni O, Si N, Ga As in P, Ti C in H
 """
 
 

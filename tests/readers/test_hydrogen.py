@@ -20,12 +20,14 @@ STRUCTURES = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read(compound, header=""):
+    def read(compound, header="", occupied_sites=None):
         group, cell, sites = STRUCTURES[compound]
         tags = ["length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma"]
         lines = ["data_x", header, f"_symmetry_space_group_name_H-M '{group}'"]
         lines += [f"_cell_{tag} {value}" for tag, value in zip(tags, cell.split(), strict=True)]
         lines += ["loop_", *(f"_atom_site_{tag}" for tag in ("label", "fract_x", "fract_y", "fract_z"))]
+        if occupied_sites:
+            lines, sites = [*lines, "_atom_site_occupancy"], occupied_sites
         (tmp_path / "x.cif").write_text("\n".join([*lines, *sites.split(","), ""]))
         (record,) = scan(tmp_path / "x.cif")
         return record.read()
@@ -61,6 +63,16 @@ def test_a_published_calculation_is_what_it_says(read):
     assert not read(
         "Mg(OH)2", f"{CITED}\n_cod_struct_determination_method theoretical"
     ).crystal.unlocated_hydrogen
+
+
+@pytest.mark.parametrize(("share", "hydrous"), [(0.02, False), (0.3, True)])
+def test_a_trace_of_hydrogen_leaves_the_host_in_its_own_system(read, share, hydrous):
+    assert (
+        bool(read("MnO2", f"_chemical_formula_sum 'Mn O2 H{2 * share}'").crystal.unlocated_hydrogen)
+        == hydrous
+    )
+    sites = f"Mn 0 0 0 1,O .305 .305 0 {1 - share},OH .305 .305 0 {share}"
+    assert bool(read("MnO2", occupied_sites=sites).crystal.unlocated_hydrogen) == hydrous
 
 
 def test_a_name_or_a_formula_tells_where_the_bonds_cannot(read):

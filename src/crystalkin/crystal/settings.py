@@ -115,7 +115,7 @@ class Settings(BaseModel):
     """The largest occupancy distance to a parent for `ordering_of_known`. TaCr2O6 is 0.17 from CrTaO4."""
 
     least_mixing: PositiveFloat = 0.02
-    """The least prior, from 0 to 1, at which elements may share a site of a parent that nobody has made.
+    """The least prior, from 0 to 1, at which ions may share a site of a parent that nobody has made.
     Mg and Si, which do in majorite, pass; Ba and Ti do not."""
     like_elements: PositiveFloat = 0.25
     """The least prior at which one element counts as a substitute for another, as Sr for Ca or Se for S."""

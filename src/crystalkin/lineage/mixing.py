@@ -35,7 +35,10 @@ Pair = tuple[str, str]
 
 _ALWAYS_ANIONS = frozenset(ANION_FORMERS[:6])
 _CHALCOGENS = frozenset(("S", "Se", "Te"))
+_SALT_FORMERS = _ALWAYS_ANIONS | _CHALCOGENS
 _SEMIMETALS = frozenset(("Sb", "Bi"))
+_NETWORK_FORMERS = frozenset(("B", "C", "N", "Si", "P", "Ge", "As"))
+"""Among themselves these form covalent networks, with no ions."""
 
 
 def prior(a: str, b: str, among: Collection[str] = ()) -> float:
@@ -54,8 +57,9 @@ def prior(a: str, b: str, among: Collection[str] = ()) -> float:
 def may_mix(elements: Collection[str], crystal: Crystal, settings: Settings) -> bool:
     """Whether it is chemically tenable that these elements share one orbit in this compound.
 
-    They must all be anions or all not, and each must be joined to the rest through pairs that reach
-    `settings.least_mixing`. Vacancies may join any orbit.
+    They must all be anions or all not. In a salt, each must also be joined to the rest through pairs that
+    reach `settings.least_mixing`; in an alloy any metals may mix, since a missed relative is the worse error.
+    Vacancies may join any orbit.
     """
     return _may_mix(frozenset(elements) - {VACANCY}, frozenset(crystal.elements), settings.least_mixing)
 
@@ -71,6 +75,9 @@ def _may_mix(group: frozenset[str], compound: frozenset[str], least: float) -> b
     anions, others = _roles(compound)
     if not (group <= anions or group <= others):
         return False
+    if not compound & _SALT_FORMERS and group <= others:
+        # Sb and Bi are metals beside Ni, and anions beside Mg or La.
+        return not (group & _SEMIMETALS and any(ELECTRONEGATIVITY[element] < 1.35 for element in group))
     rest = sorted(group)
     joined = [rest.pop()] if rest else []
     for element in joined:  # The list grows as elements are reached.
@@ -92,6 +99,8 @@ def _roles(compound: frozenset[str]) -> tuple[frozenset[str], frozenset[str]]:
         return frozenset(), compound
     if not metals and len({GROUP[element] for element in compound}) == 1:
         return compound, frozenset()  # As in AsSb, or between Se and Te.
+    if compound <= _NETWORK_FORMERS:
+        return frozenset(), compound
     anions = {formers[0], *(compound & _ALWAYS_ANIONS)}
     if metals:
         anions |= set(formers) - ({"P", "As", "Sb", "Bi", "C", "H"} if "O" in compound else set())
@@ -100,19 +109,23 @@ def _roles(compound: frozenset[str]) -> tuple[frozenset[str], frozenset[str]]:
     if formers[0] == "Te":  # Antisites are common in Sb2Te3 and Bi2Te3.
         anions |= compound & _SEMIMETALS
     others = compound - {formers[0]} - _ALWAYS_ANIONS
-    if not compound & {"O", "F"}:
+    if not compound & _SALT_FORMERS:
+        others = metals
+    elif not compound & {"O", "F"}:
         others -= _CHALCOGENS if others - _CHALCOGENS else set()
     return frozenset(anions), others | (compound & _SEMIMETALS)
 
 
 @lru_cache(maxsize=65536)
 def _prior_in(a: str, b: str, compound: frozenset[str]) -> float:
+    if compound <= _NETWORK_FORMERS:
+        return _bell(COVALENT_RADIUS[a] - COVALENT_RADIUS[b], 0.2) * 0.6 ** abs(GROUP[a] - GROUP[b])
     anions, others = _roles(compound)
     chances = [0.0]
     if a in anions and b in anions:
         chances.append(_as_anions(a, b))
     if a in others and b in others:
-        if compound & (_ALWAYS_ANIONS | _CHALCOGENS):
+        if compound & _SALT_FORMERS:
             chances.append(_as_cations(a, b))
         if not compound & _ALWAYS_ANIONS:
             chances.append(_as_metals(a, b))

@@ -14,7 +14,7 @@ from crystalkin.readers import limits
 from crystalkin.readers.cells import compact_basis
 from crystalkin.readers.operations import IDENTITY, Operations
 from crystalkin.readers.orbits import expand, snap, snap_rounded
-from crystalkin.readers.species import Species
+from crystalkin.readers.species import Species, is_trace
 
 SAME_PLACE = 0.02
 """Å. Rows this close are one mixed site. Further apart they are the parts of a split site."""
@@ -285,6 +285,9 @@ def _crystal(
         kept = occupancies.any(axis=1)
         positions, occupancies = positions[kept], occupancies[kept]
 
+    bearers = (row.occupancy for members in sites.values() for row in members if row.species.hydrogens)
+    if implied and is_trace(implied / occupancies.sum(), max(bearers)):
+        implied = 0.0
     unlocated = False
     if implied or listing.hydrogen_ratio:
         located = occupancies[:, columns["H"]].sum() if "H" in columns else 0.0

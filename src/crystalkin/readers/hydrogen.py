@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from crystalkin.crystal.bond_valence import shortfall, surely_neutral
 from crystalkin.crystal.structure import Crystal
-from crystalkin.readers.species import parse_formula
+from crystalkin.readers.species import hydrogen_ratio, parse_formula
 
 _CALCULATED_KEY = re.compile(r"energ|hull|band_?gap|theoretical|functional|material_?id|^dft|^forces$", re.I)
 _CALCULATED_TEXT = re.compile(
@@ -60,7 +60,8 @@ def unmarked_hydrogen(
     if not (name or citation or properties) or _is_calculated(name, citation, properties):
         return None
     for key, text in properties.items():
-        if "formula" in key.lower() and set(parse_formula(text)) == {"H", *crystal.elements}:
+        formula = parse_formula(text) if "formula" in key.lower() else {}
+        if set(formula) == {"H", *crystal.elements} and hydrogen_ratio(formula):
             return f"its {key} is {text}"
     if name and _names_hydrogen(name, crystal):
         return f"it is named {name}"

@@ -173,10 +173,17 @@ def parse_formula(text: str) -> dict[str, float]:
 
 
 def hydrogen_ratio(formula: dict[str, float]) -> float:
-    """Hydrogen atoms for each other atom."""
+    """Hydrogen atoms for each other atom. It is 0 for a trace, as in SiO2 with H0.03."""
     hydrogen = formula.get("H", 0.0)
     others = sum(formula.values()) - hydrogen
-    return hydrogen / others if others > 0 else 0.0
+    ratio = hydrogen / others if others > 0 else 0.0
+    return 0.0 if is_trace(ratio, hydrogen) else ratio
+
+
+def is_trace(hydrogen_ratio: float, amount: float) -> bool:
+    """Whether unlocated hydrogen is too little to change the compound: on about 5% of an oxide's oxygens at
+    most, and far from one whole atom in the formula or on any site, as a large mineral's one OH is."""
+    return hydrogen_ratio <= 0.035 and amount < 0.25
 
 
 def ase_shares(recorded: dict[str, dict[str, float]], kind: object, symbol: str) -> dict[str, float]:
