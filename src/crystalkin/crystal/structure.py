@@ -15,7 +15,7 @@ from crystalkin.crystal.lattice import Floats, Integers
 VACANCY_THRESHOLD = 0.01 - 1e-9
 """The missing occupancy from which a site counts as partly empty. The label format fixes it."""
 
-_HEADER = struct.Struct("<IB?")
+_HEADER = struct.Struct("<IBB")
 _NUMBERS = {symbol: number for number, symbol in enumerate(SYMBOLS, start=1)}
 
 
@@ -33,6 +33,8 @@ class Crystal:
     """One row a site, one column an element. A row sums to more than 0 and at most 1."""
     unlocated_hydrogen: bool = False
     """The compound holds hydrogen that has no site here."""
+    hydrogen_inferred: bool = False
+    """The entry does not mention that hydrogen: its name or its bond valences show it."""
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -76,15 +78,16 @@ class Crystal:
         return bool(pure and 1 - self.occupancies.sum(axis=1).min() < VACANCY_THRESHOLD)
 
     def to_bytes(self) -> bytes:
-        """The stored form: site count, element count, the hydrogen flag, atomic numbers, then the
+        """The stored form: site count, element count, two bits on hydrogen, atomic numbers, then the
         lattice, positions and occupancies as little-endian doubles."""
         numbers = np.concatenate([self.lattice, self.positions, self.occupancies], axis=None)
-        header = _HEADER.pack(len(self), len(self.elements), self.unlocated_hydrogen)
+        hydrogen = self.unlocated_hydrogen + 2 * self.hydrogen_inferred
+        header = _HEADER.pack(len(self), len(self.elements), hydrogen)
         return header + bytes(_NUMBERS[e] for e in self.elements) + numbers.astype("<f8").tobytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Crystal":
-        sites, count, unlocated = _HEADER.unpack_from(data)
+        sites, count, hydrogen = _HEADER.unpack_from(data)
         start = _HEADER.size + count
         elements = tuple(SYMBOLS[number - 1] for number in data[_HEADER.size : start])
         numbers = np.frombuffer(data, "<f8", offset=start).astype(np.float64)
@@ -94,7 +97,8 @@ class Crystal:
             positions.reshape(-1, 3),
             elements,
             occupancies.reshape(sites, -1),
-            unlocated,
+            bool(hydrogen & 1),
+            bool(hydrogen & 2),
         )
 
 

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -96,8 +96,8 @@ class Search:
         cell = self.dataset.prim_std_cell
         rows = np.empty((cell.num_atoms, occupancies.shape[1]))
         rows[self.primitive_sites] = occupancies
-        return Crystal(
-            np.array(cell.basis), np.array(cell.positions), like.elements, rows, like.unlocated_hydrogen
+        return replace(
+            like, lattice=np.array(cell.basis), positions=np.array(cell.positions), occupancies=rows
         )
 
     def misfit(self, crystal: Crystal, ideal: Crystal) -> float:
@@ -211,4 +211,4 @@ def _symmetrised_by_spglib(crystal: Crystal, settings: Settings) -> Crystal:
         raise StructureError("the symmetry search failed: two sites may be too close")
     lattice, positions, new_types = map(np.array, found)
     rows = crystal.occupancies[np.unique(types, return_index=True)[1]][new_types]
-    return Crystal(lattice, positions, crystal.elements, rows, crystal.unlocated_hydrogen)
+    return replace(crystal, lattice=lattice, positions=positions, occupancies=rows)

@@ -47,6 +47,8 @@ def _explain(found: Relationship, a: Labelled, b: Labelled) -> list[str]:
             f"The occupancies of an orbit differ by up to {found.occupancy_distance:.2f}"
             + (", so they share a family but not a composition." if far else ".")
         )
+    if found.differs_in_hydrogen:
+        return [*sentences, "They differ in hydrogen, which one must hold although its entry lists none."]
     if found.ignored_elements:
         sentences.append(f"Traces of {', '.join(found.ignored_elements)} were left out.")
     if a.crystal.unlocated_hydrogen or b.crystal.unlocated_hydrogen:

@@ -13,23 +13,33 @@ from crystalkin.lineage.ancestors import ancestor_at
 
 
 def with_host(labelled: Labelled) -> list[Labelled]:
-    """The structure itself and, if it has trace elements, its host without them.
+    """The structure itself and, if it has trace elements or inferred hydrogen, its host without them.
 
     A trace has a small share of all atoms, since an ion that is spread thinly over many sites is none.
     It also has a small share of every site or, like a dopant in a supercell, of every orbit of a parent.
     """
     crystal, limit = labelled.crystal, labelled.settings.trace + 1e-9
     rare = np.array(list(crystal.fractions.values())) <= limit
-    if not rare.any():
-        return [labelled]
     occupancies, traces = crystal.occupancies.copy(), rare & (crystal.occupancies.max(axis=0) <= limit)
     if (rare & ~traces).any():
         traces |= _replace_dopants(labelled, rare & ~traces, occupancies)
     if not traces.any():
-        return [labelled]
+        return [labelled, _as_listed(labelled)] if crystal.hydrogen_inferred else [labelled]
     totals, kept = occupancies.sum(axis=1), occupancies[:, ~traces].sum(axis=1)
     occupancies *= (totals / np.maximum(kept, 1e-12))[:, None]  # The host takes over its traces' share.
     return [labelled, _without(labelled, occupancies, traces)]
+
+
+def _as_listed(labelled: Labelled) -> Labelled:
+    host = label_crystal(replace(labelled.crystal, unlocated_hydrogen=False), labelled.settings)
+    host.ignored_elements = ("H",)
+    return host
+
+
+def lacks_hydrogen(labelled: Labelled) -> bool:
+    """It is an entry as listed, without the hydrogen that it must hold. A compound that really has none may
+    be its relative, but is neither that phase nor an ordering of it: FeO2 is not goethite."""
+    return labelled.crystal.hydrogen_inferred and not labelled.crystal.unlocated_hydrogen
 
 
 def _replace_dopants(labelled: Labelled, rare: NDArray[np.bool_], occupancies: Floats) -> NDArray[np.bool_]:

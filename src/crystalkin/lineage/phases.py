@@ -12,6 +12,7 @@ from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.descent import site_for_site
 from crystalkin.lineage.evidence import Evidence, evidence_of
 from crystalkin.lineage.family_tree import Node
+from crystalkin.lineage.hosts import lacks_hydrogen
 from crystalkin.lineage.inferred import add_inferred
 from crystalkin.lineage.relation import Relationship, relate
 from crystalkin.lineage.site_rules import SAME_SPECIES
@@ -72,16 +73,19 @@ def link_system(members: Mapping[str, Labelled], guest: str | None = None) -> Li
 def _key(node: Node, taken: Mapping[Node, str]) -> str:
     """From the geometry alone, so that renaming an entry changes no key."""
     twins = sum(other.source is node.source and other.label == node.label for other in taken)
-    content = f"{node.label} {twins} {node.source.crystal.unlocated_hydrogen}".encode() + node.source.rank[2]
+    content = f"{node.label} {twins}".encode() + node.source.rank[2]
     return f"{node.source.system}:{hashlib.blake2b(content, digest_size=8).hexdigest()}"
 
 
 def _group(members: Mapping[str, Labelled]) -> list[Node]:
     """Entries of one label are one phase when a chain of close mappings joins them (single linkage)."""
-    alike: dict[tuple[int | None, bool], list[list[str]]] = defaultdict(list)
+    alike: dict[tuple[int | None, bool, bool], list[list[str]]] = defaultdict(list)
     place = {key: number for number, key in enumerate(members)}
     for key, entry in members.items():
-        phases, joined = alike[entry.signatures[0], entry.crystal.unlocated_hydrogen], [key]
+        phases, joined = (
+            alike[entry.signatures[0], entry.crystal.unlocated_hydrogen, lacks_hydrogen(entry)],
+            [key],
+        )
         for phase in list(phases):
             if any(_one_phase(entry, members[other]) for other in phase):
                 phases.remove(phase)

@@ -23,7 +23,7 @@ from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.ancestors import ancestor_at, is_tenable
 from crystalkin.lineage.descent import descends, is_same, link_limits, phase_limits, site_for_site
 from crystalkin.lineage.evidence import Evidence, evidence_of
-from crystalkin.lineage.hosts import comparable
+from crystalkin.lineage.hosts import comparable, lacks_hydrogen
 from crystalkin.lineage.mapping import Mapping
 from crystalkin.lineage.mapping_search import find_mapping
 from crystalkin.lineage.site_rules import ANY_ELEMENTS, DESCENT, OVERLAY, SAME_ELEMENTS
@@ -75,9 +75,13 @@ class Relationship:
     def _mappings(self) -> set[Mapping]:
         return {self.alignment, *filter(None, self.steps)}
 
+    @property
+    def differs_in_hydrogen(self) -> bool:
+        return lacks_hydrogen(self.query) or lacks_hydrogen(self.reference)
+
     @cached_property
     def relation(self) -> Relation:
-        if all(map(is_same, self._mappings)):
+        if all(map(is_same, self._mappings)) and not self.differs_in_hydrogen:
             return "same"
         if self.reference.crystal.ordered:
             return "ordered_relative"

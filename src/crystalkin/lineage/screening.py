@@ -52,6 +52,7 @@ def rank(found: Relationship) -> tuple[float | tuple[int, int, bytes], ...]:
     mapping = found.mapping
     return (
         get_args(Relation).index(found.relation),
+        found.differs_in_hydrogen,
         len(found.ignored_elements),
         round(found.occupancy_distance, 3) if found.relation == "disordered_parent" else 0,
         round(found.composition_distance, 3),
@@ -84,9 +85,13 @@ def _one_of_each(query: Labelled, references: Mapping[str, Labelled]) -> Iterato
             yield key, found
 
 
+def _is_parent(found: Relationship) -> bool:
+    return found.relation == "disordered_parent" and not found.differs_in_hydrogen
+
+
 def _is_near_parent(found: Relationship) -> bool:
     limit = found.query.settings.ordering_composition
-    return found.relation == "disordered_parent" and found.occupancy_distance <= limit
+    return _is_parent(found) and found.occupancy_distance <= limit
 
 
 def _ordering_of(found: Mapping[str, Relationship]) -> list[str]:
@@ -94,7 +99,7 @@ def _ordering_of(found: Mapping[str, Relationship]) -> list[str]:
     for key, each in found.items():
         if _is_near_parent(each):
             return [key]
-        if each.relation == "disordered_parent":
+        if _is_parent(each):
             series[id(each.query), each.reference.signatures[0], each.mapping.index].append(key)
     return next(filter(None, (_bracket(found, keys) for keys in series.values() if len(keys) > 1)), [])
 

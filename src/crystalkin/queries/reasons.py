@@ -20,7 +20,7 @@ def reason_for(verdict: Verdict, query: Query, finding: Finding, references: int
     )
     if len(finding.ordering_of) == 2 and verdict == "ordering_of_known":
         return f"It is an ordering of a composition between {' and '.join(map(_named, finding.ordering_of))}."
-    traces = f", traces of {' and '.join(best.ignored_elements)} aside" if best.ignored_elements else ""
+    traces = f", {' and '.join(best.ignored_elements)} aside" if best.ignored_elements else ""
     return f"{_relation(best, verdict)}{traces}."
 
 
@@ -32,7 +32,7 @@ def _relation(link: Link, verdict: Verdict) -> str:
         return f"It is the same phase as {name}"
     if verdict == "ordering_of_known":
         return f"It is an ordering of {name}{index}"
-    if link.relation == "disordered_parent":
+    if link.relation == "disordered_parent" and "H" not in link.ignored_elements:
         return (
             f"It descends from {name}, but the occupancies of a site differ by {link.occupancy_distance:.2f}"
         )

@@ -29,7 +29,10 @@ def find(value: Any, options: ReadOptions) -> Record | None:
     """A Crystal, a pymatgen structure or entry, ASE atoms, spglib's tuple, or a dictionary. Else None."""
     if isinstance(value, Crystal):
         arrays = [np.asarray(array).tolist() for array in (value.lattice, value.positions, value.occupancies)]
-        return Record(_parse_crystal, [*arrays, list(value.elements), bool(value.unlocated_hydrogen)])
+        return Record(
+            _parse_crystal,
+            [*arrays, list(value.elements), bool(value.unlocated_hydrogen), value.hydrogen_inferred],
+        )
     if _is_atoms(value):
         return from_atoms(value, value.info, options)
     if _is_pymatgen(value):
@@ -101,7 +104,7 @@ def from_atoms(atoms: Any, keys: dict[str, Any], options: ReadOptions, part: str
 
 
 def _parse_crystal(content: list[Any]) -> Entry:
-    cell, points, table, elements, unlocated = content
+    cell, points, table, elements, unlocated, inferred = content
     positions, occupancies = as_vectors(points, "atom positions"), np.array(table, dtype=float)
     if occupancies.shape != (len(positions), len(elements)):
         raise StructureError("the occupancies need one row a site and one column an element")
@@ -111,7 +114,7 @@ def _parse_crystal(content: list[Any]) -> Entry:
         for site, column in zip(sites.tolist(), columns.tolist(), strict=True)
     ]
     crystal, repairs = assemble(Listing(as_lattice(cell), positions[sites], rows))
-    return Entry(replace(crystal, unlocated_hydrogen=unlocated), repairs)
+    return Entry(replace(crystal, unlocated_hydrogen=unlocated, hydrogen_inferred=inferred), repairs)
 
 
 def _parse_spglib_cell(content: list[Any]) -> Entry:

@@ -108,7 +108,8 @@ def _with_unmarked_hydrogen(entry: Entry, record: Record) -> Entry:
     if reason_of(record) == "theoretical":
         return entry
     repair = one_line(f"taken to hold hydrogen that it does not list: {evidence}")
-    return replace(entry, crystal=replace(crystal, unlocated_hydrogen=True), repairs=(*entry.repairs, repair))
+    crystal = replace(crystal, unlocated_hydrogen=True, hydrogen_inferred=True)
+    return replace(entry, crystal=crystal, repairs=(*entry.repairs, repair))
 
 
 class NoStructures(SourceError):
