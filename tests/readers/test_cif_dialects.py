@@ -177,7 +177,9 @@ def test_a_cell_that_is_not_the_formula_times_z_is_reported():
     def repairs(*formula):
         return read_one(cif("Ti1 0 0 0 1 | O1 .305 .305 0 1", **RUTILE, extra=stating(*formula))).repairs
 
-    assert repairs("Ti O2", 2) == repairs("Ti2 O4", 2) == ()  # The second is pymatgen's way.
+    assert (
+        repairs("Ti O2", 2) == repairs("Ti2 O4", "2\n_chemical_formula_structural TiO2") == ()
+    )  # As pymatgen.
     assert "a cell of Ti2O4, but _chemical_formula_sum times Z is Ti4O8" in repairs("Ti O2", 4)[0]
     assert "times Z is Ti2O3.8" in repairs("Ti O1.9", 2)[0]
     assert "the sites hold 0 of the formula's 2 atoms" in repairs("Ti O2 H", 2)[0]

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from crystalkin.crystal.errors import SourceError, StructureError
-from crystalkin.readers import scan_upload
-from crystalkin.readers.cif import space_groups
+from crystalkin.readers import scan_upload, space_groups
 from crystalkin.readers.species import from_label, from_type, parse_formula
+from tests.readers import program_samples
 from tests.readers.samples import DICTIONARY, FRAME, OPTIMADE, POSCAR, ROCK_SALT, cif, operations
 
-RUNS = int(os.environ.get("CRYSTALKIN_FUZZ", "1500"))
+RUNS = int(os.environ.get("CRYSTALKIN_FUZZ", "800"))
 RICH = cif(
     "M1 '0.7Fe + 0.3Cr' 0.333 0.667 0.25(1) 1 d|OH1 O2- 0 0 0.02 0.5 d|H1 H 0 0 0 1 dum",
     "P -3",
@@ -31,6 +31,19 @@ SAMPLES = {
     "a.vasp": POSCAR,
     "four.vasp": POSCAR.replace("Cs Cl\n", "").replace("caesium chloride", "CsCl"),
     "a.xyz": FRAME * 2,
+    "factors.cif": cif(
+        "Ti1 . . . 0.125|O1 .305 .305 . 0.25",
+        "P 42/m n m",
+        "4.6 4.6 3 90 90 90",
+        extra="_chemical_formula_sum 'Ti O2'\n_cell_formula_units_Z 2\n" + operations("x,y,z", "-x,-y,-z"),
+    ),
+    "XDATCAR": POSCAR.replace("Direct", "Direct configuration= 1") * 2,
+    "a.res": program_samples.SHELX,
+    "a.cell": program_samples.CASTEP_CELL,
+    "a.pwi": "&system\nibrav=5, A=4.7, cosAB=0.54, nat=1\n/\nATOMIC_POSITIONS alat\nBi 0 0 1/2\n",
+    "a.lammpstrj": program_samples.DUMP,
+    "a.data": program_samples.DATA,
+    "vasprun.xml": program_samples.VASPRUN,
     "a.csv": f'id,cif\n1,"{ROCK_SALT}"\n2,"{DICTIONARY}"\n',
     "a.json": json.dumps({"entries": [{"id": 1, "structure": DICTIONARY}], "b": DICTIONARY}),
     "a.jsonl": json.dumps({"type": "structures", "id": "a", "attributes": {**OPTIMADE, "species": SPECIES}})

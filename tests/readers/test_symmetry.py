@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 import spglib
 
-from crystalkin.readers import read_one
-from crystalkin.readers.cif import space_groups
+from crystalkin.readers import read_one, space_groups
 from tests.readers.samples import cif, contents, error, operations, space_group
 
 CUBE = "8.083 8.083 8.083 90 90 90"

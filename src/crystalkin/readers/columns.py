@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping
+from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -25,6 +27,7 @@ _OTHER_ID = re.compile(
 )
 _NAMES = ("mineral", "mineral_name", "name", "compound_name", "chemical_name", "compound")
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]+")
+_SCALARS = (str, int, float, np.number, np.bool_, Decimal, date)
 _MISSING = ("", "?", ".", "-", "nan", "none", "null", "n/a")
 _PROPERTY_LENGTH = 1_000
 """Longer values are a second structure or a spectrum, not a property worth keeping."""
@@ -86,12 +89,15 @@ def doi_in(properties: Mapping[str, str]) -> str | None:
 
 
 def scalars(values: Mapping[Any, Any]) -> dict[str, str]:
-    """Those that are a number, a flag or text, as text. pandas has NaN for a missing value."""
-    return {
-        str(key): str(value)
-        for key, value in values.items()
-        if isinstance(value, str | int | float | np.number | np.bool_) and value == value
-    }
+    """Those that are a number, a flag, a date or text, as text. pandas has NaN for a missing value."""
+    plain_values = ((key, _unwrapped(value)) for key, value in values.items())
+    return {str(k): str(v) for k, v in plain_values if isinstance(v, _SCALARS) and v == v}
+
+
+def _unwrapped(value: Any) -> Any:
+    """A model may give its energy as an array or a tensor of one number."""
+    is_array = not isinstance(value, _SCALARS) and getattr(value, "shape", None) in ((), (1,))
+    return value.item() if is_array and hasattr(value, "item") else value
 
 
 def _encodable(text: str) -> str:

@@ -9,14 +9,27 @@ from typing import Any
 import numpy as np
 
 from crystalkin.crystal.errors import StructureError
+from crystalkin.crystal.lattice import Floats
+from crystalkin.readers import space_groups
 from crystalkin.readers.assembly import Listing, Row, assemble, check_count, numbered
 from crystalkin.readers.cells import as_lattice, as_vectors, fractional
+from crystalkin.readers.columns import id_of, scalars
+from crystalkin.readers.operations import IDENTITY, Operations, from_triplets
 from crystalkin.readers.records import Entry
 from crystalkin.readers.species import Species, from_symbol, hydrogen_ratio, parse_formula
 
 OPTIMADE_GEOMETRY = ("lattice_vectors", "cartesian_site_positions", "species_at_sites")
 OPTIMADE_FIELDS = (*OPTIMADE_GEOMETRY, "species", "assemblies", "dimension_types", "structure_features")
+OPTIMADE_SPAN_FIELDS = (
+    "fractional_site_positions",
+    "site_coordinate_span",
+    "space_group_symmetry_operations_xyz",
+    "space_group_symbol_hall",
+)
+"""From version 1.3 the sites may be fractional, and only an asymmetric unit."""
+OPTIMADE_POSITIONS = ("cartesian_site_positions", "fractional_site_positions")
 
+_STRUCTURAL = {*OPTIMADE_FIELDS, *OPTIMADE_SPAN_FIELDS, "cartesian", "charge"}
 _AS_JSON = str.maketrans("'()", '"[]')
 _MISSING_COMMA = re.compile(r"(?<=[\d.')\]}])\s++(?=[-\d'(\[{])")
 """numpy prints an array without commas."""
@@ -27,7 +40,7 @@ _LITERAL_LENGTH = 2**20
 def is_structure(value: Any) -> bool:
     return isinstance(value, Mapping) and (
         ("sites" in value and ("lattice" in value or value.get("@class") == "Molecule"))
-        or "cartesian_site_positions" in value
+        or any(key in value for key in OPTIMADE_POSITIONS)
         or "lattice_mat" in value
         or ("numbers" in value and "positions" in value)
     )
@@ -57,6 +70,7 @@ def decode(text: str) -> Any:
 def parse(value: Any) -> Entry:
     if isinstance(value, str):
         value = decode(value)
+    entry = value
     if isinstance(value, Mapping) and not is_structure(value):
         value = value.get("structure", value.get("attributes"))
     if not is_structure(value):
@@ -68,7 +82,19 @@ def parse(value: Any) -> Entry:
         raise StructureError(f"the structure has no {failure}") from None
     except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as failure:
         raise StructureError(f"the structure has a field of the wrong kind ({failure})") from None
-    return Entry(*assemble(listing))
+    return Entry(*assemble(listing), properties=id_of(_notes(value) | _notes(entry), None)[1])
+
+
+def keys_of(entry: Mapping[str, Any]) -> dict[str, str]:
+    """An entry's plain values, with those that pymatgen and ASE keep one level down."""
+    nested = (entry.get(name) for name in ("properties", "data", "key_value_pairs"))
+    values = {k: v for group in (*nested, entry) if isinstance(group, Mapping) for k, v in group.items()}
+    return {key: text for key, text in scalars(values).items() if key[:1] != "@"}
+
+
+def _notes(entry: Mapping[str, Any]) -> dict[str, str]:
+    """Those that are not part of the structure itself."""
+    return {k: v for k, v in keys_of(entry).items() if k not in _STRUCTURAL}
 
 
 def _pymatgen(structure: Mapping[str, Any]) -> Listing:
@@ -115,8 +141,9 @@ def _ase(row: Mapping[str, Any]) -> Listing:
 
 def _optimade(attributes: Mapping[str, Any]) -> Listing:
     fields = {key: _field(attributes.get(key)) for key in OPTIMADE_FIELDS}
+    points = _field(attributes.get("fractional_site_positions"))
     for key in OPTIMADE_GEOMETRY:
-        if fields[key] is None:
+        if fields[key] is None and (key not in OPTIMADE_POSITIONS or points is None):
             raise StructureError(f"has no {key}")
     if fields["dimension_types"] is not None and list(map(int, fields["dimension_types"])) != [1, 1, 1]:
         raise StructureError(
@@ -124,7 +151,11 @@ def _optimade(attributes: Mapping[str, Any]) -> Listing:
         )
     lattice, names = as_lattice(fields["lattice_vectors"]), fields["species_at_sites"]
     check_count(len(names))
-    positions = fractional(lattice, fields["cartesian_site_positions"])
+    if points is None:
+        positions = fractional(lattice, fields["cartesian_site_positions"])
+    else:
+        positions = as_vectors(points, "atom positions")
+    operations = _span_operations(attributes, lattice)
     if len(names) != len(positions):
         raise StructureError(f"has {len(positions)} positions for {len(names)} species_at_sites")
     kinds = {species["name"]: species for species in fields["species"] or ()}
@@ -136,7 +167,27 @@ def _optimade(attributes: Mapping[str, Any]) -> Listing:
             indices.append(index)
     implicit = "implicit_atoms" in (fields["structure_features"] or ())
     formula = parse_formula(attributes.get("chemical_formula_reduced") or "") if implicit else {}
-    return Listing(lattice, positions[indices], rows, hydrogen_ratio=hydrogen_ratio(formula))
+    return Listing(lattice, positions[indices], rows, operations, hydrogen_ratio=hydrogen_ratio(formula))
+
+
+def _span_operations(attributes: Mapping[str, Any], lattice: Floats) -> Operations:
+    """Those that turn the listed sites into a whole cell."""
+    span, hall = (attributes.get(key) for key in ("site_coordinate_span", "space_group_symbol_hall"))
+    if not isinstance(span, str) or span.strip() in ("", "unit_cell", "molecular_unit_cell"):
+        return IDENTITY
+    if not span.endswith(("asymmetric_unit", "fundamental_domain")):
+        raise StructureError(f"its sites need not make up the crystal: site_coordinate_span is {span[:40]!r}")
+    if triplets := _field(attributes.get("space_group_symmetry_operations_xyz")):
+        operations = from_triplets(tuple(triplets))
+    elif isinstance(hall, str) and (settings := space_groups.from_hall(hall)):
+        operations = settings[0][1]
+    else:
+        raise StructureError(
+            f"site_coordinate_span is {span}, but it has no space_group_symmetry_operations_xyz"
+        )
+    if not operations.fit(lattice):
+        raise StructureError("the symmetry operations do not fit the cell's edges and angles")
+    return operations
 
 
 def _field(value: Any) -> Any:

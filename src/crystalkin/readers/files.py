@@ -98,8 +98,7 @@ class Walk:
         if first := next(records, None):
             stem = bare[: -len(extension) - 1] if extension in formats.BY_EXTENSION else bare
             last = PurePosixPath(stem).name
-            # Every VASP run has a POSCAR, so there the folder is what names the structure.
-            stem = self.distinct(*(() if last.upper() in ("POSCAR", "CONTCAR") else (last,)), stem, file.name)
+            stem = self.distinct(*(() if formats.has_fixed_name(last) else (last,)), stem, file.name)
             yield from named(located(chain([first], records), file.name, file.place), stem, file.path)
 
     def _records(self, file: File, bare: str, packing: list[str], extension: str) -> Iterator[Record]:

@@ -48,6 +48,7 @@ _REMARK = r"[ \t]*(?:[^\d\s.+-].*)?\r?\n"
 _VASP_CELL = rf"\A.*\n{_NUMBER}(?:{_NUMBER * 2})?{_REMARK}(?:{_NUMBER * 3}{_REMARK}){{3}}"
 _CIF_BLOCK = r"\A(?:\s|#.*)*+data_\S*\s+[_#l]"
 _CIF_STRUCTURE = r"_(?:cell[_.]length_a|atom_site[_.](?:fract|cartn)_x)"
+_COMMENTS = r"\A(?:\s|[#!].*)*+"
 _XYZ_FRAME = r"\A\s*+\d+\s*\n.*lattice\s*="
 
 CIF = Format(
@@ -62,6 +63,13 @@ FORMATS = (
     CIF,
     Format("extended XYZ", "extxyz xyz", "programs.extxyz:find", signature=_XYZ_FRAME, as_value=_XYZ_FRAME),
     Format(
+        "XDATCAR",
+        "xdatcar",
+        "programs.poscar:find_trajectory",
+        file_names=r"xdatcar(?:[._-].*)?",
+        signature=rf"{_VASP_CELL}(?:.*\n){{1,40}}? *direct +configuration",
+    ),
+    Format(
         "POSCAR",
         "vasp poscar contcar",
         "programs.poscar:find",
@@ -70,11 +78,60 @@ FORMATS = (
         guess=_VASP_CELL,
         as_value=_VASP_CELL,
     ),
+    Format(
+        "vasprun.xml", "", "programs.vasprun:find", as_text, signature=r"\A\s*(?:<\?xml.*?>)?\s*<modeling>"
+    ),
+    Format(
+        "OUTCAR",
+        "outcar",
+        "programs.through_ase:find_outcar",
+        on_disk,
+        file_names=r"outcar(?:[._-].*)?",
+        signature=r"\A\s*vasp\.\d(?s:.*)POTCAR:",
+    ),
+    Format("SHELX or AIRSS", "res ins", "programs.shelx:find", signature=r"\ATITL(?s:.*)\nCELL +\d"),
+    Format(
+        "CASTEP output",
+        "castep",
+        "programs.through_ase:find_castep_output",
+        on_disk,
+        signature=r"\| +CCC +AA +SSS +TTTTT",
+    ),
+    Format("CASTEP cell", "cell", "programs.castep:find"),
+    Format(
+        "pw.x output",
+        "pwo",
+        "programs.through_ase:find_espresso_output",
+        on_disk,
+        signature=r"(?m:^) +Program PWSCF v",
+    ),
+    Format("pw.x input", "pwi", "programs.espresso:find", signature=rf"{_COMMENTS}&(?s:.*)ibrav *="),
+    Format(
+        "FHI-aims output",
+        "",
+        "programs.through_ase:find_aims_output",
+        on_disk,
+        signature=r"Invoking FHI-aims \.\.\.|(?m:^) +FHI-aims version +:",
+    ),
+    Format(
+        "FHI-aims geometry",
+        "",
+        "programs.through_ase:find_aims_geometry",
+        signature=rf"{_COMMENTS}(?:lattice_vector|atom|atom_frac)[ \t]+[\d.+-]",
+    ),
+    Format("LAMMPS dump", "lammpstrj", "programs.lammps:find_dump", signature=r"\AITEM: (?:TIME|UNITS)"),
+    Format(
+        "LAMMPS data",
+        "",
+        "programs.lammps:find_data",
+        signature=r"\A.*\n(?:\s|#.*|\d+ +\w+ +types)*+\d+[ \t]+atoms\b(?s:.*)(?:xlo[ \t]+xhi|avec)",
+    ),
     Format("ASE database", "db", "programs.ase_files:find_database", on_disk),
     Format("ASE trajectory", "traj", "programs.ase_files:find_trajectory", on_disk),
     Format("JSON", "json", "tables.json_files:find", as_text, guess=r"\A\s*[{\[]"),
     Format("JSON Lines", "jsonl ndjson", "tables.json_files:find_lines", as_text),
     Format("Parquet", "parquet pq", "tables.parquet_files:find", on_disk),
+    Format("Excel", "xlsx xlsm", "tables.workbooks:find", on_disk),
     Format("CSV", "csv tsv tab", "tables.delimited:find", guess=r"\A"),
 )
 """Where several patterns match, the first format is taken."""
@@ -89,6 +146,19 @@ def of_file(name: str, extension: str, stream: Stream) -> Format | None:
         return BY_EXTENSION[extension]
     return _matching("signature", _head(stream)) or next(
         (f for f in FORMATS if f.file_names and re.fullmatch(f.file_names, name, re.IGNORECASE)), None
+    )
+
+
+def has_fixed_name(stem: str) -> bool:
+    """Every run has such a file, so there the folder is what names the structure."""
+    return stem.lower() in (
+        "poscar",
+        "contcar",
+        "xdatcar",
+        "outcar",
+        "vasprun.xml",
+        "geometry.in",
+        "aims.out",
     )
 
 

@@ -14,6 +14,10 @@ LONGEST_EDGE = 2_000.0
 
 STRUCTURE_BYTES = 64 * 2**20
 """The text of one structure: a CIF block with its reflections, a frame, a table cell, a JSON value."""
+LINE_COST = 16
+"""Bytes that each line counts for beyond its text, so that the limit holds for empty lines too."""
+LOG_BYTES = 2**30
+"""The output of a run, such as an OUTCAR, which ASE may hold in memory whole."""
 COPIED_BYTES = 4 * 2**30
 """A packed file that must be unpacked whole, since its format cannot be streamed."""
 UNPACKING_RATIO = 500

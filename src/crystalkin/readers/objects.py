@@ -80,6 +80,12 @@ def _from_pymatgen(value: Any, options: ReadOptions) -> Record:
         for site in structure
     ]
     keys = {"entry_id": getattr(value, "entry_id", None), **getattr(structure, "properties", {})}
+    if value is not structure:  # As in an entry's dictionary, the energy is without its correction.
+        results = {
+            "energy": getattr(value, "uncorrected_energy", None),
+            "correction": getattr(value, "correction", None),
+        }
+        keys = {**getattr(value, "data", {}), **results, **keys}
     content = {"lattice": {"matrix": structure.lattice.matrix.tolist()}, "sites": sites}
     return Record(dictionaries.parse, content, "", *id_of(scalars(keys), options.id_column))
 
@@ -100,7 +106,16 @@ def from_atoms(atoms: Any, keys: dict[str, Any], options: ReadOptions, part: str
         )
     ]
     content = {"lattice": {"matrix": atoms.cell.array.tolist()}, "sites": sites}
+    keys = {**_results(atoms), **keys}
     return Record(dictionaries.parse, content, part, *id_of(scalars(keys), options.id_column))
+
+
+def _results(atoms: Any) -> dict[str, Any]:
+    """What the calculator already has for these very atoms. One calculator often serves a whole batch."""
+    calculator = atoms.calc
+    if getattr(calculator, "atoms", None) is None or calculator.check_state(atoms):
+        return {}
+    return {key: value for key, value in calculator.results.items() if np.ndim(value) == 0}
 
 
 def _parse_crystal(content: list[Any]) -> Entry:

@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -83,6 +83,28 @@ def lines_of(text: IO[str]) -> Iterator[str]:
         if len(line) == limits.STRUCTURE_BYTES:
             raise StructureError(f"has a line longer than the limit of {limits.STRUCTURE_BYTES >> 20} MiB")
         yield line
+
+
+def sections(lines: Iterable[str], starts: Callable[[str], bool]) -> Iterator[str]:
+    """The text before each line that starts a structure, and the text after the last."""
+    section: list[str] = []
+    size = 0
+    for line in lines:
+        if starts(line):
+            yield "".join(section)
+            section, size = [], 0
+        size += len(line) + limits.LINE_COST
+        if size > limits.STRUCTURE_BYTES:
+            raise StructureError(
+                f"a structure is longer than the limit of {limits.STRUCTURE_BYTES >> 20} MiB"
+            )
+        section.append(line)
+    yield "".join(section)
+
+
+def whole(lines: Iterable[str]) -> str:
+    """The text of a file that holds one structure."""
+    return next(sections(lines, lambda line: False))
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from crystalkin.crystal.lattice import Floats
 from crystalkin.readers import limits
 from crystalkin.readers.assembly import NO_SITE, Row
 from crystalkin.readers.cells import as_lattice, fractional
-from crystalkin.readers.cif.space_groups import Settings
 from crystalkin.readers.cif.syntax import Block, number
 from crystalkin.readers.orbits import snap_rounded
+from crystalkin.readers.space_groups import Settings
 from crystalkin.readers.species import (
     LIGHT,
     Species,
@@ -49,6 +49,7 @@ def listed_sites(
     capitals = not any(label[1:2].islower() and label[:3].lower() != "wat" for label in labels)
     mixed_case = any(symbol[1:2].islower() and symbol[:3].lower() != "wat" for symbol in types)
 
+    widths = _crenel_widths(block)
     counts = multiplicities(block) if any("." in axis for axis in axes) else []
 
     rows, positions, unplaced_hydrogen = [], [], False
@@ -56,6 +57,7 @@ def listed_sites(
         name = labels[index] or f"{types[index]}{index + 1}"
         shares = _species(types[index][:200], labels[index][:40], known, capitals, mixed_case)
         occupancy = number(occupancies[index], f"the occupancy of {name}") if occupancies[index] else 1.0
+        occupancy *= widths.get(name, 1.0)
         hydrogen = bool(shares) and shares[0][0].element == "H"
         light = bool(shares) and all(species.element in LIGHT for species, _ in shares)
         if "." in point and kind == "fract":
@@ -85,6 +87,20 @@ def listed_sites(
         coordinates if kind == "fract" else _fractional(block, lattice, coordinates),
         unplaced_hydrogen,
     )
+
+
+def _crenel_widths(block: Block) -> dict[str, float]:
+    """In a modulated crystal, a crenel or sawtooth function puts an atom in that share of the cells."""
+    widths: dict[str, float] = {}
+    for kind, function in (("occ", "crenel"), ("displace", "sawtooth")):
+        tag = f"_atom_site_{kind}_special_func_"
+        columns = block.texts(f"{tag}atom_site_label"), block.texts(f"{tag}{function}_w")
+        widths |= {
+            name: number(width, f"the width of {name}")
+            for name, width in zip(*columns, strict=False)
+            if width
+        }
+    return widths
 
 
 def multiplicities(block: Block) -> list[int]:

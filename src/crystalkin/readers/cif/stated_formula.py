@@ -22,11 +22,14 @@ class StatedFormula:
     """Empty if the block has no formula."""
     units: float
     """Z, the formula units in a cell, or 0 if it is not given."""
+    structural: bool
+    """The block also has `_chemical_formula_structural`, as pymatgen's do."""
 
     @classmethod
     def of(cls, block: Block) -> "StatedFormula":
-        units = re.match(r"\d{1,5}(?:\.\d{0,9})?(?![\d.])", block.text("_cell_formula_units_z"))
-        return cls(parse_formula(block.text("_chemical_formula_sum")), float(units[0]) if units else 0)
+        units = re.match(r"\d{1,5}(?:\.\d{0,20})?(?![\d.])", block.text("_cell_formula_units_z"))
+        amounts = parse_formula(block.text("_chemical_formula_sum"))
+        return cls(amounts, float(units[0]) if units else 0, "_chemical_formula_structural" in block)
 
     @property
     def contents(self) -> dict[str, float]:
@@ -52,9 +55,13 @@ class StatedFormula:
 
     def _is_whole_cell(self, found: dict[str, float]) -> bool:
         """pymatgen writes the whole cell as the formula, and beside it the Z of the reduced formula."""
-        return found.keys() == self.amounts.keys() and all(
-            abs(found[element] - amount) < 1e-3 and (amount / self.units).is_integer()
-            for element, amount in self.amounts.items()
+        return (
+            self.structural
+            and found.keys() == self.amounts.keys()
+            and all(
+                abs(found[element] - amount) < 1e-3 and (amount / self.units).is_integer()
+                for element, amount in self.amounts.items()
+            )
         )
 
 

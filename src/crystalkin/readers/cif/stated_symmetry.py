@@ -9,16 +9,16 @@ from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import Floats, parameters, squared_distances, volume
 from crystalkin.crystal.neighbours import close_pairs
 from crystalkin.crystal.structure import Crystal
+from crystalkin.readers import space_groups
 from crystalkin.readers.assembly import MOVED, Listing
 from crystalkin.readers.cells import compact_basis
-from crystalkin.readers.cif import space_groups
 from crystalkin.readers.cif.atom_sites import multiplicities
 from crystalkin.readers.cif.listed_operations import listed_operations
 from crystalkin.readers.cif.occupancies import SITE_FACTORS, assemble_as_meant
-from crystalkin.readers.cif.space_groups import Settings
 from crystalkin.readers.cif.stated_formula import StatedFormula, contents_of, heavy
 from crystalkin.readers.cif.syntax import Block
 from crystalkin.readers.operations import IDENTITY, Operations
+from crystalkin.readers.space_groups import Settings
 
 _HALL = ("_space_group_name_hall", "_symmetry_space_group_name_hall")
 _HERMANN_MAUGUIN = (
@@ -147,7 +147,7 @@ def in_best_setting(
     trials = [trial for trial in trials if trial.misfit == min(other.misfit for other in trials)]
     if trials[0].name == LISTED:
         listed = trials[0]
-        trials = [trial for trial in trials[1:] if _fills_gaps(trial, listed)]
+        trials = [trial for trial in trials[1:] if _fills_gaps(trial, listed, formula)]
         if not trials:
             return listed.outcome()
     best, *others = sorted(trials, key=lambda trial: -round(trial.clearance, 4))
@@ -163,8 +163,10 @@ def in_best_setting(
     return best.outcome(f"the space group's setting is not given: {best.name} fits the sites best")
 
 
-def _fills_gaps(larger: _Trial, listed: _Trial) -> bool:
+def _fills_gaps(larger: _Trial, listed: _Trial, formula: StatedFormula) -> bool:
     """Where the block's statements do not decide, the symbol is believed if the cell has room for it."""
+    if formula.distance(larger.crystal) > formula.distance(listed.crystal) + 0.001:
+        return False
     sparse = volume(listed.crystal.lattice) / listed.crystal.occupancies.sum() > _SPARSE
     no_closer = len(listed.operations) > 1 and larger.clearance > 0.99 * listed.clearance
     return sparse or no_closer or larger.clearance > 1.5

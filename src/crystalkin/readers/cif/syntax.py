@@ -20,7 +20,7 @@ _WANTED = (
     "_atom_sites_",
     "_atom_type_symbol",
     "_cell_",
-    "_chemical_formula_sum",
+    "_chemical_formula_s",
     "_chemical_name_",
     "_citation",
     "_cod_",
@@ -42,8 +42,6 @@ _STRUCTURAL = (
     "_space_group",
     "_symmetry_",
 )
-_LINE_COST = 16
-"""Bytes that each line counts for beyond its text, so that the limit holds for empty lines too."""
 _NUMBER = re.compile(
     r"([+-]?(?:\d+\.?\d*|\.\d+))\.?(?:\(\d*\.?\d*\)?)?(?:[ed]([+-]?\d+))?(?:\(\d+\))?|([+-]?\d{1,3})/([1-9]\d{0,2})"
 )
@@ -64,7 +62,7 @@ def split_blocks(lines: Iterable[str]) -> Iterator[str]:
         elif "_" in line and line.lstrip(" \t\ufeff")[:5].lower() == "data_" and not in_text:
             yield "".join(block)
             block, size = [], 0
-        size += len(line) + _LINE_COST
+        size += len(line) + limits.LINE_COST
         if size > limits.STRUCTURE_BYTES:
             raise StructureError(
                 f"a data block is longer than the limit of {limits.STRUCTURE_BYTES >> 20} MiB"

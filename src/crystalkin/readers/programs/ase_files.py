@@ -68,4 +68,6 @@ def find_trajectory(path: Path, options: ReadOptions) -> Iterator[Record]:
                     "has partial occupancies, which a trajectory does not tie to sites", f"frame {index + 1}"
                 )
                 continue
-            yield from_atoms(atoms, atoms.info, options, f"frame {index + 1}")
+            results = frame.calculator.asdict() if "calculator" in frame else {}
+            keys = {key: results[key] for key in ("energy", "free_energy", "magmom") if key in results}
+            yield from_atoms(atoms, keys | atoms.info, options, f"frame {index + 1}")

@@ -1,8 +1,9 @@
-"""VASP's POSCAR and CONTCAR, from version 4 on."""
+"""VASP's POSCAR, CONTCAR and XDATCAR, from version 4 on."""
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from dataclasses import replace
+from itertools import chain, islice, takewhile
 
 import numpy as np
 
@@ -15,17 +16,66 @@ from crystalkin.readers.records import Entry, ReadOptions, Record
 from crystalkin.readers.species import Species, from_symbol, is_symbol, parse_formula
 
 _NUMBER = re.compile(r"(?i)[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[ed][+-]?\d+)?|nan|inf(?:inity)?)")
+_SEPARATOR = re.compile(r", |(?<=\d)(?=-\d*\.)")
+"""Fixed columns leave no space before a minus sign."""
+_CONFIGURATION = re.compile(r"(?i)\s*(?:direct|cartesian) +configuration")
 _ALSO_WORDS = ("Am", "As", "At", "Be", "He", "I", "In", "No", "T", "D")
 
 
 def find(lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
-    """What follows the positions, such as velocities, is not needed, so only so much is kept."""
-    yield Record(
-        parse,
-        "".join(
-            line if len(line) < 1000 else line[:1000] + "\n" for line in islice(lines, limits.SITES + 100)
-        ),
+    """One structure, or one after another, as in an XDATCAR or in files that were joined."""
+    return _numbered(_frames(lines, blank_separates=False))
+
+
+def find_trajectory(lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
+    """An older XDATCAR has an empty line before each frame. After a CONTCAR, that begins the velocities."""
+    return _numbered(_frames(lines, blank_separates=True))
+
+
+def _numbered(frames: Iterator[list[str]]) -> Iterator[Record]:
+    records = (Record(parse, "".join(frame[: limits.SITES + 100])) for frame in frames)
+    first = list(islice(records, 2))
+    for count, record in enumerate(chain(first, records), start=1):
+        yield replace(record, place=f"frame {count}") if len(first) > 1 else record
+
+
+def _frames(lines: Iterable[str], blank_separates: bool) -> Iterator[list[str]]:
+    """Each frame as a whole POSCAR. One that has no cell of its own is given the last header."""
+    frame: list[str] = []
+    header: list[str] = []
+    for line in lines:
+        if len(frame) > 6 and (_CONFIGURATION.match(line) or (blank_separates and not line.strip())):
+            if not header:
+                header = frame.copy() if not _is_vector(frame[-1]) else []
+            elif len(frame) > len(header) + 1:
+                yield frame
+            if header:
+                frame, line = header.copy(), line if line.strip() else "Direct\n"
+        frame.append(line if len(line) < 1000 else line[:1000] + "\n")
+        if len(frame) > 13 and _is_header(frame[-6:]):
+            yield frame[:-6]
+            frame, header = frame[-6:], []
+        if len(frame) > 5 * limits.SITES:  # Velocities and predictors take four lines more for each atom.
+            break
+    if not header or len(frame) > len(header) + 1 or frame[-1] != "Direct\n":
+        yield frame
+
+
+def _is_header(lines: list[str]) -> bool:
+    """A title, a scale, three vectors, and names or counts. Lattice velocities go on with more vectors."""
+    _, scale, *vectors, species = lines
+    return (
+        len(scale.split()) == 1
+        and len(_numbers(scale)) == 1
+        and all(len(_numbers(vector)) == 3 for vector in vectors)
+        and bool(species.strip())
+        and not _is_vector(species)
     )
+
+
+def _is_vector(line: str) -> bool:
+    """As against a line of three counts, which has no zero and no decimal point."""
+    return len(_numbers(line)) >= 3 and not re.fullmatch(r"(?:\s*+[1-9]\d*+)++\s*", line)
 
 
 def _starts_with_cell(text: str) -> bool:
@@ -70,7 +120,7 @@ def parse(text: str) -> Entry:
 
 def _numbers(line: str) -> list[float]:
     """The numbers that a line starts with. Fortran takes commas between them, and D for E."""
-    fields = takewhile(_NUMBER.fullmatch, re.split(r"[!#]", line[:1000])[0].replace(", ", " ").split())
+    fields = takewhile(_NUMBER.fullmatch, _SEPARATOR.sub(" ", re.split(r"[!#]", line[:1000])[0]).split())
     return [float(field.lower().replace("d", "e")) for field in fields]
 
 

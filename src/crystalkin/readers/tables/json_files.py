@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import IO, Any
@@ -20,6 +20,9 @@ _CHUNK = 2**18
 _SPACE = re.compile(r"[\s,]*")
 _FIELD = re.compile(r"(?i)\D{0,30}(?:struct|cif|atoms|attributes|poscar)\D{0,30}")
 """The key of an entry's own structure. Any other key above a structure is its id."""
+_NESTS = ("output", "entry", "entries")
+_PARTS = (*_NESTS, "input", "orig_inputs")
+"""The parts of one document of the Materials Project. The first that has a structure is read."""
 _DECODER = json.JSONDecoder(strict=False)
 _OWN_LISTS = (
     "sites",
@@ -30,6 +33,7 @@ _OWN_LISTS = (
     "positions",
     "cell",
     *dictionaries.OPTIMADE_FIELDS,
+    *dictionaries.OPTIMADE_SPAN_FIELDS,
 )
 """Lists that are part of one structure. Any other list may be a long one of many."""
 
@@ -61,7 +65,7 @@ def _entries(values: Iterable[tuple[str | None, Any]], options: ReadOptions) -> 
     """Values with no structure are refused if others have one; if none has, the file is of another kind."""
     waiting: list[Record] = []
     count, started = 0, False
-    for key, value in values:
+    for key, value in _flattened(values):
         if isinstance(value, dict) and ("x-optimade" in value or _is_other_resource(value)):
             continue
         record = value if isinstance(value, Record) else entry(value, options)
@@ -78,6 +82,46 @@ def _entries(values: Iterable[tuple[str | None, Any]], options: ReadOptions) -> 
             break
     if not started:
         raise NoStructures("holds no pymatgen or OPTIMADE structure")
+
+
+def _flattened(values: Iterable[tuple[str | None, Any]]) -> Iterator[tuple[str | None, Any]]:
+    """The Materials Project nests structures: a material has `entries` by functional, and a task an `output`.
+
+    Each inner entry takes the outer one's plain values, and its id if it is the only one.
+    """
+    for key, value in values:
+        inner = _inner_entries(value)
+        if not inner:
+            yield key, value
+            continue
+        outer = dictionaries.keys_of(value)
+        identity, shared = id_of(outer, None)
+        for name, nested in inner.items():
+            if len(inner) == 1:
+                yield key or ("" if identity or name in _NESTS else name), outer | nested
+            else:
+                own = scalars(nested).get("entry_id") or "-".join(filter(None, (identity or key, name)))
+                yield own, shared | nested | ({"id": own} if identity else {})
+
+
+def _inner_entries(value: Any) -> dict[str, dict[str, Any]]:
+    if not isinstance(value, dict) or not any(name in value for name in _NESTS) or _has_structure(value):
+        return {}
+    for name in _NESTS:
+        nest = value.get(name)
+        if isinstance(nest, dict) and holds_structure(nest):
+            return {name: nest if "structure" in nest else {"structure": nest}}
+        if isinstance(nest, dict | list):
+            members = nest.items() if isinstance(nest, dict) else enumerate(nest, start=1)
+            if found := {str(k): v for k, v in members if isinstance(v, dict) and holds_structure(v)}:
+                return found
+    return {}
+
+
+def _has_structure(value: dict[str, Any]) -> bool:
+    """In itself or in a field of its own, as against one level further down."""
+    fields = (cell for name, cell in value.items() if name not in _PARTS)
+    return holds_structure(value) or any(map(holds_structure, fields))
 
 
 def names_a_structure(key: Any) -> bool:
@@ -113,15 +157,7 @@ def entry(value: Any, options: ReadOptions) -> Record | None:
                 raise
             return None
         record, keys = in_cell(value[column], options), {k: v for k, v in value.items() if k != column}
-    inner = {
-        k: v
-        for name in ("properties", "data", "key_value_pairs")
-        if isinstance(value.get(name), Mapping)
-        for k, v in value[name].items()
-    }
-    identity, properties = id_of(
-        {k: v for k, v in scalars(inner | keys).items() if k[:1] != "@"}, options.id_column
-    )
+    identity, properties = id_of(dictionaries.keys_of(keys), options.id_column)
     if not isinstance(record.content, str):  # Text is quicker to hash and to send to a worker.
         try:
             record = replace(record, content=json.dumps(record.content))
@@ -164,7 +200,7 @@ class _Stream:
                     yield None, value
                 continue
             value = self._value()
-            if not names_a_structure(key) and _is_entry(value):
+            if not names_a_structure(key) and key not in _PARTS and _is_entry(value):
                 container = True
                 yield ("" if key == "data" or "numbers" in value else key), value
             elif len(members) < 10_000:
@@ -223,6 +259,7 @@ def _is_entry(value: Any) -> bool:
         value.get("type") == "structures"
         or holds_structure(value)
         or any(map(holds_structure, value.values()))
+        or bool(_inner_entries(value))
     )
 
 

@@ -13,7 +13,7 @@ from crystalkin.readers.records import NoStructures, ReadOptions, Record, refuse
 
 SAMPLE_ROWS = 50
 """Titles, headers and the first structure are looked for in this many rows."""
-_DICTIONARY = re.compile(r"""['"](?:sites|cartesian_site_positions|lattice_mat)['"]\s*:""")
+_DICTIONARY = re.compile(r"""['"](?:sites|(?:cartesian|fractional)_site_positions|lattice_mat)['"]\s*:""")
 
 
 def find_rows(
@@ -32,7 +32,8 @@ def find_rows(
         if not (in_memory and column):
             raise
     identity = id_column(names, options.id_column)
-    structural = dictionaries.OPTIMADE_FIELDS if column is None else (column,)
+    optimade = (*dictionaries.OPTIMADE_FIELDS, *(f for f in dictionaries.OPTIMADE_SPAN_FIELDS if f in names))
+    structural = optimade if column is None else (column,)
     for number, row in enumerate(chain(sample, rows), start=1):
         if None in row:
             record = refused(row[None])
@@ -52,7 +53,7 @@ def structure_column(names: list[str], sample: list[Mapping[str, Any]], options:
     """The column of structures, or None where each is spread over OPTIMADE's columns."""
     if options.structure_column:
         return named_column(names, options.structure_column)
-    if all(name in names for name in dictionaries.OPTIMADE_GEOMETRY):
+    if {"lattice_vectors", "species_at_sites"} <= {*names} and {*dictionaries.OPTIMADE_POSITIONS} & {*names}:
         return None
     columns = [name for name in names if any(holds_structure(row.get(name)) for row in sample)]
     # MP-20 and its kin give one structure in several forms, as cif and cif.conv.
