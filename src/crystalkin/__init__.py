@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from crystalkin.readers import ReadOptions
 
 __version__ = "0.1.0"
+SIGNATURE = "Written by crystalkin"
+"""Stands in every file that we write. No file without it is ever written over."""
+
 __all__ = [
     "CrystalkinError",
     "DatabaseError",

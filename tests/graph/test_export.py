@@ -116,18 +116,19 @@ def test_the_label_graph_holds_no_coordinates_even_over_an_earlier_export(open_k
 
 
 def test_a_refused_export_leaves_the_files_alone(original, tmp_path):
-    (tmp_path / "g.json").write_text("earlier")
+    original.export(tmp_path / "g.json")
+    earlier = (tmp_path / "g.json").read_text()
     for path, format, limits, message in [
         (tmp_path / "g.json", None, {"dataset": "icsd"}, "no dataset"),
         (tmp_path / "g.json", None, {"system": "Eu-O"}, "no chemical system"),
         (tmp_path / "g.json", "parquet", {}, "cannot write"),
         (tmp_path / "absent" / "g.json", None, {}, "cannot write"),
         (tmp_path / "g.txt", None, {}, "name the format"),
-        (original.location, "json", {}, "the database itself"),
+        (original.location, "json", {}, "database"),
     ]:
         with pytest.raises(QueryError, match=message):
             original.export(path, format, **limits)
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("g.json", "earlier")]
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("g.json", earlier)]
 
 
 def test_a_copy_is_the_same_graph_even_after_an_interrupted_one(original, clean_graph, empty):

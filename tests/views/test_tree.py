@@ -165,7 +165,7 @@ def test_each_format_is_the_same_every_time_whatever_the_matplotlib_settings(tmp
 def test_a_figure_that_cannot_be_written_says_why(tmp_path):
     with pytest.raises(CrystalkinError, match=r"must end in \.svg, \.pdf or \.png"):
         save_tree(SMALL, tmp_path / "tree.jpg")
-    with pytest.raises(CrystalkinError, match="cannot be written: No such file"):
+    with pytest.raises(CrystalkinError, match=r"cannot write .*: No such file"):
         save_tree(SMALL, tmp_path / "absent" / "tree.svg")
 
 

@@ -12,6 +12,7 @@ import click
 from crystalkin import __version__
 from crystalkin.cli import database, families, screening, structures
 from crystalkin.cli.console import say
+from crystalkin.cli.options import keep_outputs_apart
 from crystalkin.crystal.errors import CrystalkinError
 
 
@@ -83,4 +84,5 @@ for command in (
     database.copy,
     database.serve,
 ):
+    keep_outputs_apart(command)
     main.add_command(command)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from crystalkin.crystal.settings import Settings
     from crystalkin.knowledge_base import KnowledgeBase
     from crystalkin.readers import ReadOptions, Scan
+
+_INPUTS = ("db", "reference", "measured")
+"""The options that name a file to read."""
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -47,7 +51,33 @@ class OutputFile(click.Path):
             self.fail(f"the name must end in one of {', '.join(self._suffixes)}", param, ctx)
         if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             self.fail(f"{path.parent} is not a folder that you can write in", param, ctx)
+        from crystalkin.store.outputs import check_output
+
+        check_output(path)
         return super().convert(value, param, ctx)
+
+
+def keep_outputs_apart(command: click.Command) -> None:
+    """Make the command refuse an output that is also one of its inputs, or another of its outputs."""
+    outputs = [param for param in command.params if isinstance(param.type, OutputFile)]
+    paths = [p for p in command.params if p in outputs or isinstance(p, click.Argument) or p.name in _INPUTS]
+    run = command.callback
+
+    def checked(**given: Any) -> Any:
+        def files(param: click.Parameter) -> set[str]:
+            value = given[str(param.name)]
+            values = value if isinstance(value, tuple) else [value]
+            return {os.path.realpath(each) for each in values if each}
+
+        for output, other in product(outputs, paths):
+            if other is not output and files(output) & files(other):
+                raise click.BadParameter(
+                    f"that file is also given as {other.human_readable_name}", param=output
+                )
+        return run and run(**given)
+
+    if outputs:
+        command.callback = checked
 
 
 db = click.option(

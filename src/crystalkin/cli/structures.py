@@ -83,6 +83,8 @@ def parent(source: str, parent_label: str | None, output: Path | None, **given: 
 
     cif = api.parent_cif(source, parent_label, settings=_settings(given), options=options.read_options(given))
     if output:
-        output.write_text(cif, encoding="utf-8")
+        from crystalkin.store.outputs import write_file
+
+        write_file(output, cif.encode())
     else:
         write_line(cif.rstrip("\n"))

@@ -52,10 +52,11 @@ class Journal:
 @contextmanager
 def open_journal(store: Store, dataset: str, settings: Settings) -> Iterator[Journal]:
     """Holding the journal also keeps other processes on this machine from writing to the dataset."""
-    path = store.scratch_path(f"ingest-{hashlib.sha256(dataset.encode()).hexdigest()[:12]}")
+    name = f"ingest-{hashlib.sha256(dataset.encode()).hexdigest()[:12]}"
     made_by = f"{__version__} {METHOD} {settings.model_dump_json()}"
     with _errors(store.location):
         while True:
+            path = store.scratch_file(name)
             with closing(sqlite3.connect(path, timeout=protocol.BUSY_SECONDS)) as connection:
                 connection.execute("PRAGMA locking_mode = EXCLUSIVE")
                 try:

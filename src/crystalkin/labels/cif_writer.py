@@ -9,6 +9,7 @@ import gemmi
 import moyopy
 import numpy as np
 
+from crystalkin import SIGNATURE
 from crystalkin.crystal.bond_valence import shortfall
 from crystalkin.crystal.lattice import Floats, parameters, volume
 from crystalkin.crystal.settings import Settings
@@ -54,6 +55,7 @@ def to_cif(
     document = gemmi.cif.Document()
     data = document.add_new_block(re.sub(r"[^!-~]", "_", block or cell.formula)[:75])
     items = {
+        "_audit_creation_method": SIGNATURE,
         "_chemical_name_common": name,
         "_chemical_name_structure_type": setting.label.text,
         "_chemical_formula_sum": _in_hill_order(formula),

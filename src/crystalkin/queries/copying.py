@@ -9,17 +9,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from crystalkin.crystal.errors import DatabaseError
-from crystalkin.ingest.datasets import remove
-from crystalkin.ingest.progress import Progress
+from crystalkin.ingest.progress import Done, Progress
+from crystalkin.ingest.unfinished_copies import COPYING, clear_unfinished_copy
 from crystalkin.ingest.upgrading import upgrade
 from crystalkin.parallel.workers import Workers
+from crystalkin.queries import subgraph
 from crystalkin.queries.export import graph_counts
 from crystalkin.queries.references import check_datasets
-from crystalkin.queries.subgraph import Scope, read_pieces
-from crystalkin.schema.graph import Change, Values
+from crystalkin.schema.graph import NODES, Change
 from crystalkin.schema.rows import GraphCounts
 from crystalkin.store.location import open_store
-from crystalkin.store.protocol import Reader, Store, Writing, read_datasets, stored_settings
+from crystalkin.store.protocol import Reader, Store, Writing, stored_settings
+
+_UNFINISHED = {"complete": False, "fingerprint": COPYING}
+_STEPS = ("Structure", "IN_DATASET", "HAS_LABEL", "IS_PHASE")
 
 
 def copy_graph(source: Store, target: Store, workers: Workers, progress: Progress) -> GraphCounts:
@@ -27,7 +30,7 @@ def copy_graph(source: Store, target: Store, workers: Workers, progress: Progres
     against, and the next one clears it away."""
     with _upgraded(source, target, workers, progress) as current:
         upgrade(target, workers, progress)
-        return _copy(current, target, workers, progress)
+        return _copy(current, target, progress)
 
 
 @contextmanager
@@ -48,41 +51,40 @@ def _upgraded(source: Store, target: Store, workers: Workers, progress: Progress
         yield twin
 
 
-def _copy(source: Store, target: Store, workers: Workers, progress: Progress) -> GraphCounts:
-    header, datasets = source.read(lambda reader: (reader.header, read_datasets(reader)))
+def _copy(source: Store, target: Store, progress: Progress) -> GraphCounts:
+    header, datasets = source.read(lambda reader: (reader.header, reader.datasets))
     check_datasets(datasets, datasets)
-    target.create(header.settings)
+    target.create(header.settings, like=source)
     stored_settings(target, header.settings)
-    present = target.read(read_datasets)
-    if all(name in datasets and not row["complete"] for name, row in present.items()):
-        for name in present:
-            remove(target, workers, name, header.settings, progress)
 
-    def send(reader: Reader, graph: Writing, revision: int) -> tuple[Counter[str], int]:
+    def send(reader: Reader, graph: Writing, revision: int) -> Counter[str]:
         if reader.header != header:
             raise DatabaseError(f"{source.location} changed while it was being copied; copy it again")
         sizes: Counter[str] = Counter()
-        for piece in read_pieces(reader, Scope()):
-            sizes.update({name: len(rows) for name, rows in piece.items()})
-            change = Change()
-            change.add(piece | {"Header": [], "Dataset": [_incomplete(row) for row in piece["Dataset"]]})
-            graph.commit(change, revision)
-            revision += 1
-            progress("copying", sizes["Structure"])
-        return sizes, revision
+        total = len(reader.keys(NODES["Structure"]))
+        change = Change()
+        for name, rows in subgraph.read_pieces(reader, subgraph.Scope()):
+            sizes[name] += len(rows)
+            if name == "Dataset":
+                change.added[name] += [row | _UNFINISHED for row in rows.to_pylist()]
+            elif name != "Header":
+                change.added[name] += rows.to_pylist()
+            if sum(map(len, change.added.values())) >= 5 * subgraph.PIECE:
+                graph.commit(change, revision)
+                change, revision = Change(), revision + 1
+            # Each of these tables has one row a structure.
+            progress("copying", Done(sum(min(sizes[each], total) for each in _STEPS) // len(_STEPS), total))
+        graph.commit(change, revision)
+        change = Change()
+        change.updated["Dataset"] = list(datasets.values())
+        graph.commit(change, revision + 1)
+        return sizes
 
     with target.writing() as graph:
-        revision, taken = graph.read(lambda reader: (reader.header.revision, read_datasets(reader)))
+        clear_unfinished_copy(graph)
+        revision, taken = graph.read(lambda reader: (reader.header.revision, reader.datasets))
         if taken:
             raise DatabaseError(
                 f"{target.location} already holds {', '.join(taken)}; copy to an empty database"
             )
-        sizes, revision = source.read(partial(send, graph=graph, revision=revision))
-        change = Change()
-        change.updated["Dataset"] = list(datasets.values())
-        graph.commit(change, revision)
-    return graph_counts(sizes)
-
-
-def _incomplete(dataset: Values) -> Values:
-    return dataset | {"complete": False, "fingerprint": None}
+        return graph_counts(source.read(partial(send, graph=graph, revision=revision)))

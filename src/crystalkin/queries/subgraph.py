@@ -1,41 +1,41 @@
-"""Read the graph, or a part of it, a few chemical systems at a time."""
+"""Read the graph, or a part of it, as Arrow tables of a bounded size."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+
+import pyarrow
+from pyarrow import compute
 
 from crystalkin.crystal.errors import QueryError
-from crystalkin.crystal.structure import system_of
+from crystalkin.crystal.structure import Crystal, system_of
 from crystalkin.queries.formulas import parse_elements
-from crystalkin.schema.graph import GEOMETRY, TABLES, Table, Values
+from crystalkin.schema.arrow import among, to_arrow
+from crystalkin.schema.graph import EDGES, GEOMETRY, NODES, TABLES, Table, Values, structure_key, unpack
 from crystalkin.schema.rows import Family
-from crystalkin.store.protocol import Reader, all_rows, header_values, lookup, no_such_dataset, read_datasets
+from crystalkin.store.protocol import Reader, all_rows, header_values, no_such_dataset
 
 PIECE = 2000
-"""Structures that are read together."""
+"""Nodes with coordinates that are read together. Ten times as many of any other kind are."""
 
-Piece = dict[str, list[Values]]
-"""Rows by table, nodes first. Both ends of each edge are in this piece or an earlier one."""
+Piece = tuple[str, pyarrow.Table]
+"""Some rows of the table with this name."""
 
-_LABEL_LAYER = ("Dataset", "Label", "Structure", "IN_DATASET", "HAS_LABEL", "HAS_PARENT")
-# A table's other columns may hold coordinates too.
-_WITHHELD = GEOMETRY | {"properties"}
-
-_PHASES = "(:ChemicalSystem {name: $key})<-[:IN_SYSTEM]-(p:Phase)"
-_STRUCTURES = f"{_PHASES}<-[:IS_PHASE]-(s:Structure)"
-# For each table, the walk to it from a chemical system, its variable, and those of an edge's ends.
-_WALKS = {
-    "ChemicalSystem": ("(c:ChemicalSystem {name: $key})", "c"),
-    "Phase": (_PHASES, "p"),
-    "Structure": (_STRUCTURES, "s"),
-    "HAS_PARENT": (f"{_STRUCTURES}-[r:HAS_PARENT]->(l:Label)", "r", "s.key", "l.sword"),
-    "IS_PHASE": (_STRUCTURES, "", "s.key", "p.key"),
-    "HOST_IS_PHASE": (f"{_PHASES}<-[:HOST_IS_PHASE]-(s:Structure)", "", "s.key", "p.key"),
-    "DESCENDS_FROM": (f"{_PHASES}-[r:DESCENDS_FROM]->(q:Phase)", "r", "p.key", "q.key"),
-    "IN_DATASET": (f"{_STRUCTURES}-[:IN_DATASET]->(d:Dataset)", "", "s.key", "d.name"),
-    "HAS_LABEL": (f"{_STRUCTURES}-[:HAS_LABEL]->(l:Label)", "", "s.key", "l.sword"),
-    "IN_SYSTEM": ("(c:ChemicalSystem {name: $key})<-[:IN_SYSTEM]-(p:Phase)", "", "p.key", "c.name"),
-    "Label": ("(l:Label {sword: $key})", "l"),
+_LABEL = ("sword", "space_group", "chemical_system", "ordered")
+_CITED = ("formula", "name", "citation", "doi")
+_LABEL_LAYER = {
+    "Dataset": ("name", "kind", "complete", "site_sharing"),
+    "Label": _LABEL,
+    "Structure": ("key", "id", "dataset", *_LABEL, *_CITED, "source", "fractions", "digest", "host_system"),
+    **{name: tuple(EDGES[name].properties) for name in ("IN_DATASET", "HAS_LABEL", "HAS_PARENT")},
 }
+"""What may be published of references whose coordinates may not. A table's other columns may hold those."""
+
+_DESCRIPTION = {"formula": str, "name": str, "citation": str, "doi": str, "entries": int}
+"""What a phase takes from its structures, so that it can be told apart in a drawing."""
 
 
 @dataclass(frozen=True)
@@ -46,21 +46,42 @@ class Scope:
     systems: frozenset[str] | None = None
     phases: frozenset[str] | None = None
     labels_only: bool = False
+    phases_only: bool = False
+    described: bool = False
+    """Phases also have the formula, name and citation of their structures."""
+
+    @property
+    def limited(self) -> bool:
+        return (self.dataset, self.systems, self.phases) != (None, None, None)
 
     @property
     def tables(self) -> dict[str, Table]:
-        if not self.labels_only:
-            return {name: table for name, table in TABLES.items() if name != "Header" or self == Scope()}
-        return {
-            name: replace(table, properties={k: v for k, v in table.properties.items() if k not in _WITHHELD})
-            for name, table in TABLES.items()
-            if name in _LABEL_LAYER
-        }
+        if self.labels_only:
+            return {
+                name: replace(table, properties={k: v for k, v in table.properties.items() if k in shown})
+                for name, table in TABLES.items()
+                if (shown := _LABEL_LAYER.get(name)) is not None
+            }
+        tables = dict(TABLES)
+        if self.described or self.phases_only:
+            tables["Phase"] = replace(NODES["Phase"], properties=NODES["Phase"].properties | _DESCRIPTION)
+        if self.phases_only:
+            return {name: table for name, table in tables.items() if set(table.ends or [name]) == {"Phase"}}
+        return {name: table for name, table in tables.items() if name != "Header" or not self.limited}
 
 
 def scope_of(
-    reader: Reader, dataset: str | None, system: str | None, family: Family | None, labels_only: bool
+    reader: Reader,
+    dataset: str | None,
+    system: str | None,
+    family: Family | None,
+    labels_only: bool,
+    phases_only: bool = False,
 ) -> Scope:
+    if labels_only and phases_only:
+        raise QueryError("an export holds either only labels or only phases, not both")
+    if dataset is not None and dataset not in reader.datasets:
+        raise no_such_dataset(dataset, reader.datasets)
     systems = phases = None
     if system is not None:
         systems = frozenset([system_of(parse_elements(system) or ())])
@@ -69,84 +90,148 @@ def scope_of(
     if family is not None:
         phases = frozenset(node.key for node in family.nodes)
         systems = systems or frozenset(row["system"] for row in all_rows(reader, "phase", phases))
-    return Scope(dataset, systems, phases, labels_only)
+    return Scope(dataset, systems, phases, labels_only, phases_only)
 
 
 def read_pieces(reader: Reader, scope: Scope) -> Iterator[Piece]:
-    """In an order that depends on the graph alone. The first piece of the whole graph has every dataset."""
-    datasets = read_datasets(reader)
-    if scope.dataset is not None and scope.dataset not in datasets:
-        raise no_such_dataset(scope.dataset, datasets)
-    tables = scope.tables
-    given: dict[str, set[str]] = {"Dataset": set(), "Label": set(), "Structure": set()}
-    if "Header" in tables:
-        given["Dataset"].update(datasets)
-        yield {"Header": [header_values(reader.header.settings)], "Dataset": list(datasets.values())}
-
-    for systems in _system_batches(reader, scope):
-        piece = {
-            name: _read(reader, tables.get(name, TABLES[name]), systems)
-            for name in _WALKS
-            if name != "Label" and (name in tables or name == "IS_PHASE")
-        }
-        _limit(piece, scope, given["Structure"])
-        names = {row["to_key"] for row in piece["IN_DATASET"]} - given["Dataset"]
-        labels = {row["to_key"] for row in piece["HAS_LABEL"] + piece["HAS_PARENT"]} - given["Label"]
-        given["Dataset"] |= names
-        given["Label"] |= labels
-        piece["Dataset"] = [datasets[name] for name in sorted(names)]
-        piece["Label"] = _read(reader, TABLES["Label"], list(labels))
-        yield {name: piece[name] for name in tables if name in piece}
+    """All nodes and then all edges, table by table, in the order of their keys."""
+    keys = _keys_in(reader, scope) if scope.limited else {name: reader.keys(NODES[name]) for name in NODES}
+    members = _Members(reader, keys["Structure"])
+    aliases = _aliases(reader.datasets) if scope.labels_only else {}
+    for name, table in scope.tables.items():
+        if name == "Header":
+            yield name, to_arrow(table.columns, [header_values(reader.header.settings)])
+            continue
+        stored = TABLES[name] if name == "Phase" else table
+        for rows in _pages(reader, stored, keys[table.ends[0] if table.ends else name]):
+            if table.ends and scope.limited:
+                rows = among(rows, "to_key", keys[table.ends[1]])
+            if scope.dataset is not None and name != "Structure":
+                rows = _without_geometry(rows, table, members.unshared if name == "Phase" else set())
+            if name == "Phase" and table != stored:
+                rows = members.describe(rows)
+            if len(rows):
+                yield name, _renamed(rows, table, aliases)
 
 
-def _system_batches(reader: Reader, scope: Scope) -> Iterator[list[str]]:
-    """Systems with more elements come first, so that a structure comes before the phase of its host."""
-    batch: list[str] = []
-    size = 0
-    for row in sorted(reader.rows(lookup("systems")), key=lambda row: (-row["name"].count("-"), row["name"])):
-        if scope.systems is None or row["name"] in scope.systems:
-            batch.append(row["name"])
-            size += row["size"]
-        if size >= PIECE:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _pages(reader: Reader, table: Table, keys: Iterable[str]) -> Iterator[pyarrow.Table]:
+    """The nodes with these keys, or the edges that lead from them."""
+    ordered = sorted(keys)
+    size = PIECE if GEOMETRY & table.properties.keys() else 10 * PIECE
+    identity = list(table.columns)[: len(table.ends) or 1]
+    for start in range(0, len(ordered), size):
+        rows = reader.table(table, ordered[start : start + size])
+        yield rows.sort_by([(column, "ascending") for column in identity])
 
 
-def _read(reader: Reader, table: Table, keys: list[str]) -> list[Values]:
-    walk, variable, *ends = _WALKS[table.name]
-    values = [*ends, *(f"{variable}.{name}" for name in table.properties)]
-    columns = ", ".join(f"{value} AS {name}" for value, name in zip(values, table.columns, strict=True))
-    found = reader.each(f"MATCH {walk} RETURN {columns}", keys)
-    identity = list(table.columns)[: len(ends) or 1]
-    return sorted(
-        (row for rows in found.values() for row in rows), key=lambda row: [row[c] for c in identity]
-    )
+def _edges(reader: Reader, name: str, keys: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for rows in _pages(reader, replace(EDGES[name], properties={}), keys):
+        yield from zip(rows["from_key"].to_pylist(), rows["to_key"].to_pylist(), strict=True)
 
 
-def _limit(piece: Piece, scope: Scope, structures: set[str]) -> None:
-    """Keep the structures in scope, their phases, and the parents of those."""
-    phase_of = {row["from_key"]: row["to_key"] for row in piece["IS_PHASE"]}
-    piece["Structure"] = [
-        row
-        for row in piece["Structure"]
-        if scope.dataset in (None, row["dataset"])
-        and (scope.phases is None or phase_of[row["key"]] in scope.phases)
-    ]
-    structures.update(row["key"] for row in piece["Structure"])
-    for name in piece.keys() & {"IN_DATASET", "HAS_LABEL", "HAS_PARENT", "IS_PHASE", "HOST_IS_PHASE"}:
-        piece[name] = [row for row in piece[name] if row["from_key"] in structures]
-    if scope.labels_only:
-        return
-
-    phases = {row["key"] for row in piece["Phase"] if scope.phases is None or row["key"] in scope.phases}
+def _keys_in(reader: Reader, scope: Scope) -> dict[str, set[str]]:
+    """By table: the structures and phases within the limits, and all that their edges lead to."""
+    phases = structures = None
+    if scope.systems is not None:
+        phases = {row["key"] for row in all_rows(reader, "system_phases", scope.systems)}
+        phases &= phases if scope.phases is None else scope.phases
+        entries = all_rows(reader, "system_entries", scope.systems)
+        structures = {row["key"] for row in entries if row["phase"] in phases}
     if scope.dataset is not None:
-        held = {row["to_key"] for row in piece["IS_PHASE"] + piece["HOST_IS_PHASE"]}
-        phases &= held | {row["to_key"] for row in piece["DESCENDS_FROM"] if row["from_key"] in held}
-    piece["Phase"] = [row for row in piece["Phase"] if row["key"] in phases]
-    piece["HOST_IS_PHASE"] = [row for row in piece["HOST_IS_PHASE"] if row["to_key"] in phases]
-    piece["DESCENDS_FROM"] = [r for r in piece["DESCENDS_FROM"] if {r["from_key"], r["to_key"]} <= phases]
-    piece["IN_SYSTEM"] = [row for row in piece["IN_SYSTEM"] if row["from_key"] in phases]
-    systems = {row["to_key"] for row in piece["IN_SYSTEM"]}
-    piece["ChemicalSystem"] = [row for row in piece["ChemicalSystem"] if row["name"] in systems]
+        own = {row["key"] for row in all_rows(reader, "dataset_keys", [scope.dataset])}
+        structures = own if structures is None else structures & own
+
+    keys: dict[str, set[str]] = {name: set() for name in NODES}
+    reached = {
+        "Structure": structures or set(),
+        "Phase": phases if phases and scope.dataset is None else set(),
+    }
+    while any(reached.values()):
+        for name, new in reached.items():
+            keys[name] |= new
+        starts, reached = reached, defaultdict(set)
+        for name, table in EDGES.items():
+            start, end = table.ends
+            found = {key for _, key in _edges(reader, name, starts.get(start, ()))} - keys[end]
+            reached[end] |= found & phases if end == "Phase" and phases is not None else found
+    return keys
+
+
+class _Members:
+    """What the structures in scope say of their phases."""
+
+    def __init__(self, reader: Reader, structures: Iterable[str]) -> None:
+        self._reader = reader
+        self._structures = structures
+
+    @cached_property
+    def _phase_of(self) -> dict[str, str]:
+        return dict(_edges(self._reader, "IS_PHASE", self._structures))
+
+    @cached_property
+    def unshared(self) -> set[str]:
+        """The phases whose geometry can have come from these structures alone."""
+        others = set(self._reader.keys(NODES["Structure"])).difference(self._structures)
+        shared = {
+            key for name in ("IS_PHASE", "HOST_IS_PHASE") for _, key in _edges(self._reader, name, others)
+        }
+        return set(self._phase_of.values()) - shared
+
+    @cached_property
+    def _descriptions(self) -> dict[str, Values]:
+        members = defaultdict(list)
+        cited = replace(NODES["Structure"], properties=dict.fromkeys(("key", *_CITED), str))
+        for rows in _pages(self._reader, cited, self._phase_of):
+            for row in rows.to_pylist():
+                members[self._phase_of[row["key"]]].append(row)
+        return {phase: _description(rows) for phase, rows in members.items()}
+
+    def describe(self, phases: pyarrow.Table) -> pyarrow.Table:
+        """A phase with no structure has only the formula of its own cell."""
+        rows = [
+            self._descriptions.get(key)
+            or {"entries": 0, "formula": crystal and Crystal.from_bytes(unpack(crystal)).formula}
+            for key, crystal in zip(phases["key"].to_pylist(), phases["crystal"].to_pylist(), strict=True)
+        ]
+        added = to_arrow(_DESCRIPTION, rows)
+        return pyarrow.table({name: each[name] for each in (phases, added) for name in each.column_names})
+
+
+def _description(members: list[Values]) -> Values:
+    """That of the first cited member with the commonest name, so that formula, name and citation agree."""
+    names = Counter(row["name"] for row in members if row["name"])
+    chosen = max(members, key=lambda row: (names[row["name"]], row["citation"] is not None))
+    return chosen | {"entries": len(members)}
+
+
+def _without_geometry(rows: pyarrow.Table, table: Table, kept: set[str]) -> pyarrow.Table:
+    """The geometry of a phase, or of its parents, may be that of another dataset's entry."""
+    for column in GEOMETRY.intersection(rows.column_names):
+        own = compute.is_in(rows[table.key], pyarrow.array(kept, pyarrow.string()))
+        rows = rows.set_column(
+            rows.column_names.index(column), column, compute.if_else(own, rows[column], None)
+        )
+    return rows
+
+
+def _aliases(datasets: Iterable[str]) -> dict[str, str]:
+    """A reference file or folder is named by its full path, which is nobody else's business."""
+    taken = set(datasets)
+    free = (name for number in count(1) if (name := f"reference-{number}") not in taken)
+    return {name: next(free) for name in sorted(taken) if name.startswith("/")}
+
+
+def _renamed(rows: pyarrow.Table, table: Table, aliases: dict[str, str]) -> pyarrow.Table:
+    """With these datasets under their aliases, in their own keys and in those of their structures."""
+    holders = dict(zip(("from_key", "to_key"), table.ends, strict=False)) or {table.key: table.name}
+    for column, node in (holders | {"dataset": "Dataset"}).items():
+        for name, alias in aliases.items() if column in table.columns else ():
+            if node == "Dataset":
+                renamed = compute.if_else(compute.equal(rows[column], name), alias, rows[column])
+            elif node == "Structure":
+                start = "^" + re.escape(structure_key(name, ""))
+                renamed = compute.replace_substring_regex(rows[column], start, structure_key(alias, ""))
+            else:
+                continue
+            rows = rows.set_column(rows.column_names.index(column), column, renamed)
+    return rows

@@ -1,5 +1,7 @@
 """Nodes and edges as Arrow tables."""
 
+from collections.abc import Collection
+
 import pyarrow
 
 from crystalkin.schema.graph import Values
@@ -16,3 +18,10 @@ def to_arrow(columns: dict[str, type], rows: list[Values]) -> pyarrow.Table:
             for name, kind in columns.items()
         }
     )
+
+
+def among(rows: pyarrow.Table, column: str, keys: Collection[str]) -> pyarrow.Table:
+    """The rows that have one of the keys in this column."""
+    from pyarrow import compute
+
+    return rows.filter(compute.is_in(rows[column], pyarrow.array(keys, pyarrow.string())))

@@ -5,6 +5,7 @@ keeps its deletions but loses its `COPY`s. So a writer works on a copy, which ta
 is done. A reader never waits, and keeps the file that it opened until it sees a new one.
 """
 
+import errno
 import fcntl
 import os
 import shlex
@@ -19,17 +20,18 @@ from typing import Any, TypeVar
 from crystalkin.crystal.errors import DatabaseError
 from crystalkin.crystal.settings import Settings
 from crystalkin.schema.graph import Change, Values
-from crystalkin.store import protocol
+from crystalkin.store import forks, protocol
+from crystalkin.store.outputs import DATABASE_MAGIC
+from crystalkin.store.permissions import take_permissions
 from crystalkin.store.protocol import (
     Header,
     Reader,
+    Store,
     missing,
 )
 from crystalkin.store.session import Session, cause, foreign, journals
 
 T = TypeVar("T")
-
-_MAGIC = b"LBUG"
 
 
 class EmbeddedStore:
@@ -40,15 +42,24 @@ class EmbeddedStore:
         self._threads = threading.RLock()
         self._reader: Session | None = None
         self._opened: tuple[int, ...] = ()
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        forks.abandon(self._reader)
+        self._threads, self._reader = threading.RLock(), None
 
     def header(self) -> Header | None:
         return self.read(lambda reader: reader.header, outdated=True) if self._exists() else None
 
-    def create(self, settings: Settings) -> None:
+    def create(self, settings: Settings, like: Store | None = None) -> None:
         if self._exists():
             return
         with self._errors("create"):
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            if like and not self._path.exists():
+                self._path.touch(0o600)
+                if like.path:
+                    take_permissions(self._path, like.path, own=True)
             with self._locked():
                 if not self._exists():
                     with self._replacement() as path, Session(path, writable=True) as session:
@@ -95,6 +106,16 @@ class EmbeddedStore:
     def scratch_path(self, name: str) -> Path:
         return self._path.with_name(f"{self._path.name}.{name}")
 
+    def scratch_file(self, name: str) -> Path:
+        path = self.scratch_path(name)
+        with self._errors("write to"), suppress(FileExistsError):
+            if self._path.exists() and not os.access(self._path, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            path.touch(0o600 if self._path.exists() else 0o666, exist_ok=False)
+            if self._path.exists():
+                take_permissions(path, self._path)
+        return path
+
     def close(self) -> None:
         with self._threads:
             if self._reader is not None:
@@ -106,10 +127,10 @@ class EmbeddedStore:
         with self._errors("open"):
             try:
                 with self._path.open("rb") as file:
-                    start = file.read(len(_MAGIC))
+                    start = file.read(len(DATABASE_MAGIC))
             except FileNotFoundError:
                 return False
-        if start not in (b"", _MAGIC):
+        if start not in (b"", DATABASE_MAGIC):
             raise foreign(self.location)
         return bool(start)
 
@@ -139,7 +160,7 @@ class EmbeddedStore:
     def _locked(self) -> Iterator[None]:
         """Keeps other writers out. The lock ends with its process."""
         deadline = time.monotonic() + protocol.BUSY_SECONDS
-        with self.scratch_path("lock").open("a") as file:
+        with self.scratch_file("lock").open("a") as file:
             while True:
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -148,7 +169,10 @@ class EmbeddedStore:
                     if time.monotonic() > deadline:
                         raise protocol.busy(self.location) from None
                     time.sleep(0.05)
-            yield
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # a child that was forked meanwhile has the file open too
 
     @contextmanager
     def _replacement(self) -> Iterator[Path]:
@@ -162,7 +186,7 @@ class EmbeddedStore:
             if any(each.exists() for each in journals(path)):
                 raise RuntimeError("the engine did not finish its checkpoint; check the free space")
             if self._path.exists():
-                shutil.copymode(self._path, path)
+                take_permissions(path, self._path)
             with path.open("rb") as file:
                 os.fsync(file.fileno())
             path.replace(self._path)

@@ -1,16 +1,19 @@
 """What the rest of crystalkin asks of a store. Reads are Cypher that both engines run; writes are data."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from crystalkin.crystal.errors import DatabaseError, QueryError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Settings
-from crystalkin.schema.graph import FORMAT, GEOMETRY, METHOD, NODES, Change, Values
+from crystalkin.schema.graph import FORMAT, GEOMETRY, METHOD, NODES, Change, Table, Values
 from crystalkin.schema.migrations import upgraded_settings
+
+if TYPE_CHECKING:
+    import pyarrow
 
 T = TypeVar("T")
 
@@ -47,6 +50,12 @@ class Reader(Protocol):
     def each(self, query: str, keys: Iterable[str]) -> dict[str, list[Values]]:
         """The rows of a query that starts from the node with key `$key`, for each of many keys."""
 
+    def keys(self, table: Table) -> list[str]:
+        """Those of all its nodes."""
+
+    def table(self, table: Table, keys: Sequence[str]) -> "pyarrow.Table":
+        """The table's columns, for the nodes with these keys or the edges that lead from them."""
+
     @cached_property
     def datasets(self) -> dict[str, Values]:
         """By name. Nearly every read starts with these, so they are read once."""
@@ -80,8 +89,8 @@ class Store(Protocol):
     def header(self) -> Header | None:
         """None until the database has been created."""
 
-    def create(self, settings: Settings) -> None:
-        """Make an empty database, unless there is one."""
+    def create(self, settings: Settings, like: "Store | None" = None) -> None:
+        """Make an empty database, unless there is one. A file is no less private than the database `like`."""
 
     def read(self, work: Callable[[Reader], T], *, outdated: bool = False) -> T:
         """Run `work` on one revision. It may be run again if a writer overtakes it.
@@ -106,6 +115,9 @@ class Store(Protocol):
     def scratch_path(self, name: str) -> Path:
         """Where unfinished work for this database is kept."""
 
+    def scratch_file(self, name: str) -> Path:
+        """`scratch_path`, made if it is missing, so that only those who may read the database can read it."""
+
     def close(self) -> None: ...
 
 
@@ -127,6 +139,18 @@ def lookup(name: str) -> str:
 def all_rows(reader: Reader, name: str, keys: Iterable[str]) -> list[Values]:
     """The rows of a look-up for all of these keys."""
     return [row for rows in reader.each(lookup(name), keys).values() for row in rows]
+
+
+def table_query(table: Table) -> str:
+    """The rows of a table that start from the node with key `$key`."""
+    start, *end = (NODES[name] for name in table.ends or [table.name])
+    pattern = f"(a:{start.name} {{{start.key}: $key}})"
+    values = [f"a.`{name}`" for name in table.properties]
+    if end:
+        pattern += f"-[r:{table.name}]->(b:{end[0].name})"
+        values = [f"a.{start.key}", f"b.{end[0].key}", *(f"r.`{name}`" for name in table.properties)]
+    columns = ", ".join(f"{value} AS `{name}`" for value, name in zip(values, table.columns, strict=True))
+    return f"MATCH {pattern} RETURN {columns}"
 
 
 def read_datasets(reader: Reader) -> dict[str, Values]:

@@ -8,11 +8,12 @@ import hashlib
 import os
 import socket
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 import neo4j
@@ -21,10 +22,13 @@ from platformdirs import user_cache_path
 
 from crystalkin.crystal.errors import DatabaseError, QueryError
 from crystalkin.crystal.settings import Settings
-from crystalkin.schema.graph import METHOD, NODES, Change, Values
-from crystalkin.store import protocol
-from crystalkin.store.protocol import Conflict, Header, Reader, Upgraded, one_line
+from crystalkin.schema.graph import METHOD, NODES, Change, Table, Values
+from crystalkin.store import forks, protocol
+from crystalkin.store.protocol import Conflict, Header, Reader, Store, Upgraded, one_line
 from crystalkin.store.server_statements import INDEXED, LOCK, own_nodes, schema_statements, statements
+
+if TYPE_CHECKING:
+    import pyarrow
 
 T = TypeVar("T")
 
@@ -50,7 +54,8 @@ class ServerStore:
             if parts.scheme.partition("+")[0] not in ("bolt", "neo4j") or parts.port == 0:
                 raise ValueError(parts.scheme)
             self._database = parts.path.strip("/") or None
-            self._driver = neo4j.GraphDatabase.driver(
+            self._connect = partial(
+                neo4j.GraphDatabase.driver,
                 parts._replace(path="").geturl(),
                 auth=(os.environ.get("NEO4J_USERNAME", "neo4j"), password) if password else None,
                 connection_timeout=CONNECT_SECONDS,
@@ -59,17 +64,23 @@ class ServerStore:
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
             )
+            self._driver = self._connect()
         except (exceptions.ConfigurationError, ValueError):
             raise DatabaseError(
                 f"{self.location} is not a Neo4j address such as bolt://localhost:7687"
             ) from None
         self._indexed = False
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        forks.abandon(self._driver)
+        self._driver = self._connect()
 
     def header(self) -> Header | None:
         with self._session() as session:
             return self._settled_header(session)
 
-    def create(self, settings: Settings) -> None:
+    def create(self, settings: Settings, like: Store | None = None) -> None:
         with self._session() as session:
             if self._settled_header(session) is None:
                 self._refuse_shared_labels(session)
@@ -146,6 +157,10 @@ class ServerStore:
     def scratch_path(self, name: str) -> Path:
         server = hashlib.sha256(self.location.encode()).hexdigest()[:16]
         return user_cache_path("crystalkin", ensure_exists=True) / f"{server}.{name}"
+
+    def scratch_file(self, name: str) -> Path:
+        (path := self.scratch_path(name)).touch(0o600)
+        return path
 
     def close(self) -> None:
         self._driver.close()
@@ -261,6 +276,17 @@ class _Reader(Reader):
             for row in self.rows(batched, keys=list(found)):
                 found[row.pop("_key")].append(row)
         return found
+
+    def keys(self, table: Table) -> list[str]:
+        return self._session.run(f"MATCH {own_nodes(table.name)} RETURN n.{table.key}").value()
+
+    def table(self, table: Table, keys: Sequence[str]) -> "pyarrow.Table":
+        from crystalkin.schema.arrow import to_arrow
+
+        if table.name == "Dataset":  # somebody else's may have the same name
+            return to_arrow(table.columns, [self.datasets[name] for name in keys])
+        query = "UNWIND $keys AS _key " + protocol.table_query(table).replace("$key", "_key")
+        return to_arrow(table.columns, self.rows(query, keys=keys))
 
 
 def _plain(value: Any) -> Any:

@@ -2,12 +2,12 @@
 
 import resource
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ladybug
 
@@ -22,11 +22,18 @@ from crystalkin.store.protocol import (
     one_line,
     parse_header,
     shown_properties,
+    table_query,
     timed_out,
 )
 
+if TYPE_CHECKING:
+    import pyarrow
+
 POOL_BYTES = 512 << 20
 """The engine's cache and working memory. Left alone, it takes 80% of the machine's."""
+
+_FEW_KEYS = 50
+"""Up to here, a look-up for each is quicker than one scan for all."""
 
 _TYPES = {str: "STRING", int: "INT64", float: "DOUBLE", bool: "BOOLEAN"}
 
@@ -78,6 +85,21 @@ class Session(Reader):
     def each(self, query: str, keys: Iterable[str]) -> dict[str, list[Values]]:
         """One key at a time: a traversal that starts from `UNWIND` is planned as a scan of every table."""
         return {key: self.rows(query, key=key) for key in keys}
+
+    def keys(self, table: Table) -> list[str]:
+        result: Any = self._connection.execute(f"MATCH (n:{table.name}) RETURN n.{table.key}")
+        return [key for (key,) in result.get_all()]
+
+    def table(self, table: Table, keys: Sequence[str]) -> "pyarrow.Table":
+        from crystalkin.schema.arrow import to_arrow
+
+        if len(keys) <= _FEW_KEYS:
+            return to_arrow(
+                table.columns, [row for key in keys for row in self.rows(table_query(table), key=key)]
+            )
+        query = "UNWIND $keys AS _key " + table_query(table).replace("$key", "_key")
+        result: Any = self._connection.execute(query, {"keys": keys})
+        return result.get_as_arrow(len(keys)).cast(to_arrow(table.columns, []).schema)
 
     def ask(
         self, query: str, parameters: Mapping[str, Any], seconds: float, max_rows: int | None
@@ -159,6 +181,13 @@ def cause(error: Exception) -> str:
     text = one_line(error)
     if "Cannot write to file" in text:
         return "there is no space left, or the disk has failed; make room and run the command again"
+    if "Cannot read checkpoint" in text:  # it blames a writer, but no writer touches this file
+        return "the file is cut off or damaged; copy it again from where it came, or ingest into a new one"
+    if "_lbug extension" in text:
+        return (
+            "ladybug, the embedded engine, does not load here: it needs OpenSSL 3, and on a Mac macOS 15 "
+            f"({text.partition('failed to load: ')[2]})"
+        )
     return text
 
 

@@ -13,6 +13,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text as Lettering
 from matplotlib.transforms import Affine2D
 
+from crystalkin import SIGNATURE
 from crystalkin.views.drawing.scene import Box, Line, Polygon, Scene, Shape, Text
 
 _DPI = 300
@@ -28,7 +29,11 @@ _STYLE = {
     "hatch.linewidth": 0.5,
     "path.snap": False,
 }
-_UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_METADATA: dict[str, dict[str, str | None]] = {
+    "pdf": {"CreationDate": None, "Creator": SIGNATURE},
+    "svg": {"Date": None, "Creator": SIGNATURE},
+    "png": {"Software": SIGNATURE},
+}
 
 
 @contextmanager
@@ -43,7 +48,7 @@ def figure_bytes(figure: Figure, format: str) -> bytes:
     """Call it inside `journal_style`."""
     buffer = io.BytesIO()
     dpi = min(_DPI, _LONGEST_SIDE / max(figure.get_size_inches()))
-    figure.savefig(buffer, format=format, dpi=dpi, metadata=_UNDATED[format])
+    figure.savefig(buffer, format=format, dpi=dpi, metadata=_METADATA[format])
     return buffer.getvalue()
 
 

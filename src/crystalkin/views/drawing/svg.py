@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
+from crystalkin import SIGNATURE
 from crystalkin.views.captions import printable
 from crystalkin.views.drawing.scene import WHITE, Box, Group, Line, Point, Polygon, Scene, Shape, Text
 
@@ -15,6 +16,7 @@ def to_svg(scene: Scene) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}pt" height="{height}pt" '
             f'viewBox="0 0 {width} {height}" font-family="{_FONTS}" aria-label="{_text(scene.title)}">',
+            f"<!-- {SIGNATURE} -->",
             _shape(Box(0, 0, scene.width, scene.height, WHITE)),
             *map(_group, scene.groups),
             "</svg>\n",
