@@ -21,6 +21,7 @@ ISSUES = "loop_\n_cod_entry_issue.id\n_cod_entry_issue.severity\n_cod_entry_issu
         (ISSUES + "1 note 'error in the title'\n2 warning retraction", None),
         (ISSUES + "1 warning a\n2 error\n;\nb\n;", "erroneous"),
         (ISSUES + "1 error a\n2 retraction b\n_cod_duplicate_entry 1000001", "retracted"),
+        (ISSUES + "1 errors 'not in the dictionary'", None),
         ("_cod_duplicate_entry 1000001", "duplicate"),
         ("loop_\n_cod_related_duplicate_entry.code\n1000001", "duplicate"),
         ("_cod_duplicate_entry ?", None),

@@ -33,6 +33,7 @@ _FLAG_WORDS = (
     "tcod_database",
     "pcod_database",
 )
+_STATUS_OF_SEVERITY = {"retraction": "retracted", "error": "errors"}
 _ICSD_REMARK = re.compile(r"structure\s+calculated\s+theoretically")
 
 
@@ -136,16 +137,16 @@ def _reason_in_cif(text: str) -> Reason | None:
         or ("code_icsd" in lowered and bool(_ICSD_REMARK.search(lowered)))
     )
     originals = values("_cod_duplicate_entry", "_cod_related_duplicate_entry_code")
-    return _first_reason(
-        values("_cod_error_flag", "_cod_entry_issue_severity"), max(originals, default=""), theoretical
-    )
+    statuses = values("_cod_error_flag")
+    statuses |= {_STATUS_OF_SEVERITY.get(each, "") for each in values("_cod_entry_issue_severity")}
+    return _first_reason(statuses, max(originals, default=""), theoretical)
 
 
 def _first_reason(statuses: set[str], original: str, theoretical: bool) -> Reason | None:
     """`original` is the number of the entry that this one duplicates."""
-    if statuses & {"retracted", "retraction"}:
+    if "retracted" in statuses:
         return "retracted"
-    if statuses & {"errors", "error"}:
+    if "errors" in statuses:
         return "erroneous"
     if re.match("[1-9]", original):
         return "duplicate"
