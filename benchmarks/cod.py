@@ -52,7 +52,9 @@ def ingest(server, folder, *options, kill_when=None):
     command += ["--dataset", "cod", "--format", "json", *options]
     environment = os.environ | {"CRYSTALKIN_CACHE": str(folder), "no_proxy": "*"}
     start, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, start_new_session=True
+    ) as process:
         while kill_when and process.poll() is None and not kill_when():
             time.sleep(0.05)
         if kill_when:
@@ -83,7 +85,11 @@ def main(inorganic, rows, jobs, folder):
     """Ingest a made-up COD through rate limits and a kill, then update it."""
     with running_cod(made_up_cod(inorganic, rows)) as server, work_folder(folder) as folder:
         server.interfere = lambda _: len(server.requests) % 10 == 3 and (429, {"Retry-After": 2}, b"")
-        runs = {"killed": ingest(server, folder, "--jobs", jobs, kill_when=lambda: len(server.sent) > inorganic / 3)}
+        runs = {
+            "killed": ingest(
+                server, folder, "--jobs", jobs, kill_when=lambda: len(server.sent) > inorganic / 3
+            )
+        }
         runs["resumed"] = ingest(server, folder, "--jobs", jobs)
 
         taken = [code for code, entry in server.entries.items() if is_taken(entry)]

@@ -24,10 +24,11 @@ from crystalkin.queries.query_families import QueryFamilies
 from crystalkin.queries.scores import Tally
 from crystalkin.queries.subgraph import Scope, scope_of
 from crystalkin.readers import ReadOptions, Scan, is_remote, named_kind, scan
+from crystalkin.readers.coverage import Coverage
 from crystalkin.schema import rows
 from crystalkin.schema.rows import Rows
 from crystalkin.store.location import open_store
-from crystalkin.store.protocol import Store, stored_settings
+from crystalkin.store.protocol import Store, read_datasets, stored_settings
 
 if TYPE_CHECKING:
     import networkx
@@ -105,7 +106,7 @@ class KnowledgeBase:
         if dataset is None and not named_kind(only):
             raise QueryError("name the dataset to ingest into")
         name = only if dataset is None else dataset
-        target = Target(name, kind or named_kind(only), fingerprint=named_fingerprint(only))
+        target = Target(name, kind or named_kind(only), fingerprint=named_fingerprint(only), refresh=True)
         return self._ingest(_scan(source, options), target, progress)
 
     def remove(self, dataset: str, *, progress: Progress | None = None) -> int:
@@ -294,7 +295,7 @@ class KnowledgeBase:
         progress: Progress | None,
         on_ingest: Callable[[rows.IngestReport], None] | None,
     ) -> str:
-        options = ReadOptions(systems=self._systems(queries) if is_remote(source) else None)
+        options = ReadOptions(systems=self._unfetched(source, queries) if is_remote(source) else None)
         records = _scan(source, options, reused=True)
         target = reference_target(source, records)
         if self._store.header() and self._store.read(partial(is_ingested, target=target)):
@@ -302,9 +303,19 @@ class KnowledgeBase:
         report = self._ingest(records, target, progress)
         if on_ingest:
             on_ingest(report)
-        if report.refused and not report.added + report.replaced + report.unchanged:
-            raise SourceError(f"{records.name} holds no usable reference: {report.refused[0].error}")
+        if not is_remote(source) and not report.added + report.replaced + report.unchanged:
+            causes = [row.error for row in report.refused[:1]]
+            causes += [f"{count:,} {reason}" for reason, count in report.excluded.items()]
+            if causes:
+                raise SourceError(f"{records.name} holds no usable reference: {', '.join(map(str, causes))}")
         return target.name
+
+    def _unfetched(self, service: str, queries: Scan | str) -> frozenset[str]:
+        """The queries' systems. A dataset that has all of inorganic COD is updated only by `ingest`."""
+        dataset = self._store.read(read_datasets).get(service) if self._store.header() else None
+        coverage = Coverage.from_json(dataset["coverage"]) if dataset and dataset["complete"] else Coverage()
+        whole = coverage.scope == "inorganic"
+        return frozenset(each for each in self._systems(queries) if not (whole and coverage.includes(each)))
 
     def _systems(self, queries: Scan | str) -> frozenset[str]:
         if isinstance(queries, str):

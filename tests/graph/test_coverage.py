@@ -52,7 +52,7 @@ def test_a_system_with_no_entry_is_unexplored_and_one_not_fetched_has_no_verdict
     empty, unfetched = base.match([query("Cs I"), query("Cl Cs")], rule=rule)
     assert (empty.verdict, unfetched.verdict, unfetched.against) == ("unexplored", None, [])
     assert "--system Cl-Cs" in unfetched.error
-    assert base.novelty(query("Cl Cs"), rule=rule).refused == 1
+    assert base.novelty(query("Cl Cs"), rule=rule).failed == 1
 
     base.ingest(server.source, options=only("Cl-Cs"))
     assert [row.verdict for row in base.match([query("Cs I"), query("Cl Cs")], rule=rule)] == [
@@ -66,7 +66,10 @@ def test_a_dataset_that_has_not_looked_is_not_among_those_searched(base, server)
     base.ingest(server.source, "cod", options=only("Cl-Cs"))
     base.ingest(query("Cu Zn", 2.95), "mine", "experimental")
     rows = base.match([query("Cl Cs"), query("Br Cs")])
-    assert [(row.verdict, row.against) for row in rows] == [("known", ["cod", "mine"]), ("unexplored", ["mine"])]
+    assert [(row.verdict, row.against) for row in rows] == [
+        ("known", ["cod", "mine"]),
+        ("unexplored", ["mine"]),
+    ]
 
 
 def test_a_hydride_meets_its_deuteride(base, server):

@@ -8,7 +8,7 @@ from crystalkin.crystal.errors import SourceError
 from crystalkin.readers import ReadOptions, scan
 from crystalkin.readers.cif import blocks
 from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.provenance import Selection
+from crystalkin.readers.provenance import EntrySelection
 from crystalkin.readers.remote import cod
 from tests.readers.cod_server import CodEntry, running_cod, write_mirror
 
@@ -51,7 +51,7 @@ def large():
 
 
 def take(source, *systems, **choices):
-    selection = Selection(**{"refresh": True} | choices)
+    selection = EntrySelection(**{"refresh": True} | choices)
     records = scan(source, ReadOptions(systems=frozenset(systems) or None)).references(selection)
     return {record.id: record for record in records}, selection
 

@@ -5,7 +5,7 @@ import pytest
 
 from crystalkin.readers import scan
 from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.provenance import Selection, is_molecular, reason_of
+from crystalkin.readers.provenance import EntrySelection, is_molecular, reason_of
 from crystalkin.readers.species import parse_formula
 from tests.readers.samples import ROCK_SALT, cif
 
@@ -47,14 +47,14 @@ def test_a_tables_columns_and_cifs_carry_flags(tmp_path):
     rows = [("id", "method", "cif"), (1, "", ROCK_SALT), (2, "theoretical", ROCK_SALT), (3, "", flagged)]
     with (tmp_path / "table.csv").open("w") as file:
         csv.writer(file).writerows(rows)
-    records, selection = scan(tmp_path / "table.csv"), Selection()
+    records, selection = scan(tmp_path / "table.csv"), EntrySelection()
     assert [record.id for record in records.references(selection)] == ["1"]
     assert selection.excluded == {"theoretical": 1, "retracted": 1}
     assert len(list(records)) == 3  # As queries, all are read.
 
 
 def test_cods_own_duplicates_are_passed_over(shared):
-    path, selection = shared / "data/formats/cod.tar.gz", Selection()
+    path, selection = shared / "data/formats/cod.tar.gz", EntrySelection()
     with tarfile.open(path) as archive:
         texts = [archive.extractfile(member).read() for member in archive if member.isfile()]
     taken = list(scan(path).references(selection))

@@ -15,7 +15,7 @@ import pytest
 from crystalkin.crystal.errors import SourceError
 from crystalkin.readers import ReadOptions, scan
 from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.provenance import Selection
+from crystalkin.readers.provenance import EntrySelection
 from crystalkin.readers.remote import client
 from tests.readers.samples import OPTIMADE, outcomes, write
 
@@ -247,7 +247,7 @@ def test_a_system_brings_its_smaller_ones(reference_server):
 
 
 def test_a_system_with_no_entry_is_an_answer(reference_server):
-    selection = Selection()
+    selection = EntrySelection()
     assert not list(scan(reference_server, ReadOptions(systems=frozenset({"K-Ar"}))).references(selection))
     assert selection.coverage == Coverage(systems=frozenset({"Ar-K"}))
 
@@ -258,7 +258,7 @@ def test_a_refresh_asks_again_but_resumes_what_was_cut_short(serve):
 
     def refreshed():
         server.requests.clear()
-        return [record.id for record in scan(server.url).references(Selection(refresh=True))]
+        return [record.id for record in scan(server.url).references(EntrySelection(refresh=True))]
 
     with pytest.raises(SourceError, match="HTTP 500"):
         refreshed()

@@ -104,6 +104,8 @@ class Refusals:
         if report.kind == "unspecified":
             note_faults(report, Refusals(self._strict))
             self._references_refused += len(report.refused)
+        else:
+            note_excluded(report)
         stored = count(report.added + report.replaced + report.unchanged, "reference")
         say(f"The dataset {report.dataset} now has {stored}; {len(report.refused):,} refused.")
 
@@ -135,4 +137,14 @@ def note_faults(report: "IngestReport", refusals: Refusals) -> None:
     for cause in report.unlinked:
         say(f"Not linked: {cause}. The next ingest tries again.")
     refusals.unlinked += len(report.unlinked)
-    note_passed_over(report.passed_over)
+    note_passed_over(report.passed_over - sum(report.excluded.values()))
+    note_excluded(report)
+
+
+def note_excluded(report: "IngestReport") -> None:
+    if report.excluded:
+        counts = ", ".join(f"{number:,} {reason}" for reason, number in report.excluded.items())
+        hint = " Theoretical entries go into a dataset of --kind computed." * (
+            "theoretical" in report.excluded
+        )
+        say(f"Passed over as no references: {counts.replace('_', ' ')}.{hint}")

@@ -60,6 +60,7 @@ def ingest(sources: tuple[str, ...], dataset: str | None, kind: Any, **given: An
     refusals.total = report.added + report.replaced + report.unchanged + len(report.refused)
     note_faults(report, refusals)
     summary = {name: len(value) if isinstance(value, list) else value for name, value in report}
+    summary["excluded"] = sum(report.excluded.values())
     write_rows([report if given["format"] == "json" else summary], given["format"], plain(list(summary)))
     refusals.finish()
 

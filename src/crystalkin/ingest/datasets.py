@@ -12,12 +12,14 @@ from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal, open_journal
 from crystalkin.ingest.nodes import IndexEntry, Prepared, prepare, refuse, storable
-from crystalkin.ingest.progress import Progress
+from crystalkin.ingest.progress import Done, Progress
 from crystalkin.ingest.writing import Edit, Writer
 from crystalkin.labels.label import Label
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.parallel.workers import Workers
 from crystalkin.readers import Record, Scan
+from crystalkin.readers.coverage import Coverage
+from crystalkin.readers.provenance import EntrySelection
 from crystalkin.schema.graph import NODES, Values, structure_key
 from crystalkin.schema.rows import IngestReport, Kind, LabelRow
 from crystalkin.store.protocol import (
@@ -47,6 +49,8 @@ class Target(NamedTuple):
     """Also remove the entries that the source no longer has."""
     fingerprint: str | None = None
     """Tells later that the source has not changed, without reading it."""
+    refresh: bool = False
+    """Ask a service what it has now, whatever it said some days ago."""
 
 
 class _Claim(NamedTuple):
@@ -70,14 +74,18 @@ def ingest(
     with open_journal(store, target.name, settings) as journal:
         before, stored = store.read(partial(_read_dataset, name=target.name))
         kind = _kind(target, before)
-        intake = _Intake(journal, stored.values(), progress)
-        intake.label(records, workers, target.name, settings)
+        selection = EntrySelection(kind in ("computed", "generated"), target.refresh, progress)
+        intake = _Intake(
+            journal, stored.values(), lambda stage, done: progress(stage, Done(done, selection.total))
+        )
+        intake.label(records.references(selection), workers, target.name, settings)
         accepted = {id: claim.filing for id, claim in intake.claims.items()}
 
         edits = [Edit(stored.get(id), new) for id, new in accepted.items() if new != stored.get(id)]
-        gone = stored.keys() - accepted.keys() if target.mirror else set()
+        gone = {id for id in stored.keys() - accepted.keys() if _is_gone(stored[id], target, selection)}
         edits += [Edit(stored[id], None) for id in gone]
         alike = store.read(partial(_count_read_alike, journal=journal, dataset=target.name, edits=edits))
+        covered, to_cover = _coverage(before, accepted.values(), target, selection)
         was_whole = before is not None and bool(before["complete"] or before["updating"])
         meanwhile = NODES["Dataset"].row(before or {}) | {
             "name": target.name,
@@ -85,17 +93,20 @@ def ingest(
             "complete": False,
             "updating": was_whole,
             "fingerprint": None,
+            "coverage": covered.to_json(),
         }
         final = meanwhile | {"complete": True, "updating": False, "fingerprint": target.fingerprint}
+        final["coverage"] = to_cover.to_json()
         if edits or not (before and before["complete"]):
             final["site_sharing"] = count_site_sharing(
                 filing for id, filing in (stored | accepted).items() if id not in gone
             )
         unlinked = store.read(lambda reader: reader.unlinked)
-        if edits or (accepted and (unlinked or final != before)):
+        answered = bool(accepted or selection.coverage)  # a search that finds nothing is worth keeping
+        if edits or (answered and (unlinked or final != before)):
             with store.writing() as graph:
                 writer = Writer(graph, workers, journal, progress, len(edits))
-                writer.write(edits, meanwhile, final if accepted else None)
+                writer.write(edits, meanwhile, final if answered or len(stored) > len(gone) else None)
             unlinked = writer.unlinked
 
     changed = [edit for edit in edits if edit.new]
@@ -106,7 +117,8 @@ def ingest(
         replaced=sum(edit.old is not None for edit in changed) - alike,
         unchanged=len(accepted) - len(changed) + alike + intake.repeats,
         removed=len(gone),
-        passed_over=records.passed_over,
+        passed_over=records.passed_over + selection.excluded.total(),
+        excluded=dict(sorted(selection.excluded.items())),
         refused=[row for _, row in sorted(intake.refused.items())],
         unlinked=[f"{system}: {cause}" for system, cause in sorted(unlinked.items())],
     )
@@ -135,6 +147,26 @@ def is_ingested(reader: Reader, target: Target) -> bool:
 
 def count_site_sharing(filings: Iterable[IndexEntry]) -> str:
     return SiteSharing.count(map(Label.parse, sorted({filing.label for filing in filings}))).to_json()
+
+
+def _is_gone(stored: IndexEntry, target: Target, selection: EntrySelection) -> bool:
+    """Of an entry that this ingest has not taken. A search of some systems says nothing of the others."""
+    if stored.id in selection.withdrawn:
+        return True
+    searched = selection.coverage
+    return target.mirror and (not searched or searched.scope != "systems" or searched.includes(stored.system))
+
+
+def _coverage(
+    before: Values | None, accepted: Iterable[IndexEntry], target: Target, selection: EntrySelection
+) -> tuple[Coverage, Coverage]:
+    """What the dataset answers for while it is written, and afterwards."""
+    earlier = Coverage.from_json(before["coverage"]) if before else Coverage()
+    if searched := selection.coverage:
+        return earlier, searched if target.mirror and searched.scope != "systems" else earlier | searched
+    if target.mirror or not before:
+        return Coverage("all"), Coverage("all")
+    return earlier, earlier | Coverage(exact=frozenset(each.system for each in accepted))
 
 
 def _count_read_alike(reader: Reader, journal: Journal, dataset: str, edits: Iterable[Edit]) -> int:

@@ -23,7 +23,7 @@ from crystalkin.ingest.writing import Edit, Writer
 from crystalkin.parallel.workers import Workers
 from crystalkin.readers.records import Entry, Record
 from crystalkin.schema.graph import NODES, Change, Values, edge, unpack
-from crystalkin.schema.migrations import stored_doi
+from crystalkin.schema.migrations import stored_coverage, stored_doi
 from crystalkin.store.protocol import Reader, Store, Upgraded, Writing, all_rows, read_datasets
 
 _READ_TOGETHER = 500
@@ -51,6 +51,9 @@ def upgrade(store: Store, workers: Workers, progress: Progress) -> None:
             dataset = row | {
                 "updating": bool(row["updating"]),
                 "fingerprint": None,  # so a `reference` source is read again when it is next named
+                "coverage": stored_coverage(
+                    row, relabelling.sources[name], {each.system for each in filings.values()}
+                ),
                 "site_sharing": count_site_sharing(filings.values()),
             }
             edits = [Edit(filing if key in present else None, filing) for key, filing in filings.items()]
@@ -74,6 +77,7 @@ class _Relabelling:
         self._done = 0
         self.total = total
         self.filings: dict[str, dict[str, IndexEntry]] = defaultdict(dict)
+        self.sources: dict[str, set[str]] = defaultdict(set)
         self.refused: dict[str, list[Values]] = defaultdict(list)
 
     def label(self, dataset: str, keys: list[str], workers: Workers, settings: Settings) -> None:
@@ -81,6 +85,7 @@ class _Relabelling:
 
         def unlabelled() -> Iterator[tuple[Record, str]]:
             for structure in self._structures(keys):
+                self.sources[dataset].add(structure["source"])
                 if filing := self._journal.find(structure["digest"]):
                     self.filings[dataset][structure["key"]] = filing
                     self._advance()

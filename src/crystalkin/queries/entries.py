@@ -10,6 +10,7 @@ from crystalkin.crystal.structure import Crystal, composition_distance, system_o
 from crystalkin.labels.label import Label
 from crystalkin.queries.family import read_layer, tree
 from crystalkin.queries.formulas import parse_elements, parse_formula
+from crystalkin.readers.coverage import Coverage
 from crystalkin.schema.graph import structure_key, unpack
 from crystalkin.schema.rows import DatasetRow, DescentRow, FamilyNode, Rows, StructureRow
 from crystalkin.store.protocol import Reader, all_rows, lookup, read_datasets, unlinked_datasets
@@ -35,7 +36,11 @@ def list_datasets(reader: Reader) -> Rows[DatasetRow]:
     unlinked = unlinked_datasets(reader)
     return Rows(
         DatasetRow(
-            name=name, kind=row["kind"], complete=row["complete"] and name not in unlinked, **sizes[name][0]
+            name=name,
+            kind=row["kind"],
+            complete=row["complete"] and name not in unlinked,
+            coverage=str(Coverage.from_json(row["coverage"])),
+            **sizes[name][0],
         )
         for name, row in datasets.items()
     )

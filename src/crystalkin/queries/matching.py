@@ -22,11 +22,14 @@ from crystalkin.queries.references import (
     Selection,
     SystemReferences,
     check_datasets,
+    read_coverage,
     read_references,
     select,
     stored_systems,
+    unsearched,
 )
 from crystalkin.readers import Record
+from crystalkin.readers.coverage import Coverage
 from crystalkin.schema.graph import Values, structure_key
 from crystalkin.schema.rows import LabelRow, MatchRow, Verdict
 from crystalkin.store.protocol import Reader, Store, all_rows, lookup, read_datasets
@@ -80,6 +83,7 @@ class _Lookup(NamedTuple):
     keys: dict[str, set[str]]
     """Of the references in each chemical system."""
     references: dict[str, SystemReferences]
+    coverage: dict[str, Coverage]
 
 
 @dataclass
@@ -130,7 +134,7 @@ class Matcher:
             if self.rule == "geometry":
                 outcomes = self._by_geometry(outcomes, found, listed)
             for n, query in enumerate(batch):
-                yield (outcomes.get(n) or Outcome(query))._replace(against=tuple(found.selection.kinds))
+                yield _as_searched(outcomes.get(n) or Outcome(query), found)
 
     def _counted(self, queries: Iterable[Query]) -> Iterator[Query]:
         for done, query in enumerate(queries, start=1):
@@ -153,7 +157,7 @@ class Matcher:
             keys = {
                 s: {r["key"] for r in rows if r["dataset"] in selection.kinds} for s, rows in entries.items()
             }
-        return _Lookup(selection, holders, keys, references)
+        return _Lookup(selection, holders, keys, references, read_coverage(reader, selection.kinds))
 
     def _by_labels(self, query: Query, found: _Lookup, listed: bool) -> Outcome:
         references = len(set().union(*(found.keys.get(system, ()) for system in query.systems)) - {query.key})
@@ -187,6 +191,24 @@ class Matcher:
             else:
                 judged[n] = outcomes[n]._replace(finding=result)
         return judged
+
+
+def _as_searched(outcome: Outcome, found: _Lookup) -> Outcome:
+    """Name the datasets that answer for the query. Finding nothing is no verdict if none has looked."""
+    query, row = outcome.query, outcome.query.row
+    if outcome.finding is None:
+        return outcome._replace(against=tuple(found.selection.kinds))
+    silent = set(unsearched(found.coverage, query.systems[0], row.formula or ""))
+    silent -= {link.dataset for link in outcome.finding.matches}
+    against = tuple(name for name in found.selection.kinds if name not in silent)
+    if against or outcome.verdict not in ("unexplored", "new_family"):
+        return outcome._replace(against=against)
+    system = query.systems[0]
+    error = (
+        f"{row.source}, {row.id}: {system} was not fetched into {' or '.join(sorted(silent))}; "
+        f"ingest its source with --system {system}, or name that source as the --reference"
+    )
+    return Outcome(Query(LabelRow(id=row.id, source=row.source, error=error), query.properties))
 
 
 def _comparands(query: Query, references: dict[str, SystemReferences]) -> Comparands:

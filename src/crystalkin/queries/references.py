@@ -8,6 +8,9 @@ from typing import NamedTuple
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Settings
 from crystalkin.labels.labelled import Labelled
+from crystalkin.readers.coverage import Coverage
+from crystalkin.readers.provenance import is_molecular
+from crystalkin.readers.species import parse_formula
 from crystalkin.schema.graph import Values, unpack
 from crystalkin.schema.rows import Kind
 from crystalkin.store.protocol import Reader, lookup, no_such_dataset, read_datasets
@@ -36,6 +39,18 @@ def select(reader: Reader, against: Sequence[str]) -> Selection:
         {name: datasets[name]["kind"] for name in chosen},
         tuple(datasets[name]["site_sharing"] for name in sorted({*chosen, *whole})),
     )
+
+
+def read_coverage(reader: Reader, names: Collection[str]) -> dict[str, Coverage]:
+    """Of those among these datasets that were fetched only in part."""
+    stored = {name: row["coverage"] for name, row in read_datasets(reader).items() if name in names}
+    return {name: Coverage.from_json(text) for name, text in stored.items() if text}
+
+
+def unsearched(coverage: dict[str, Coverage], system: str, formula: str) -> list[str]:
+    """The datasets that have not looked for a structure with this formula."""
+    molecular = bool(coverage) and is_molecular(parse_formula(formula))
+    return [name for name, each in coverage.items() if not each.includes(system, molecular)]
 
 
 def check_datasets(names: Collection[str], datasets: dict[str, Values]) -> None:

@@ -35,6 +35,10 @@ class Coverage:
             return Coverage(scope)
         return Coverage(scope, self.systems | other.systems, self.exact | other.exact)
 
+    def __str__(self) -> str:
+        count = len(self.systems | self.exact)
+        return f"{count} system{'s' * (count != 1)}" if self.scope == "systems" else self.scope
+
     def to_json(self) -> str | None:
         if self.scope == "all":
             return None

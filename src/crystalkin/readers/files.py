@@ -18,7 +18,7 @@ from typing import Any
 from crystalkin.crystal.errors import CrystalkinError, SourceError
 from crystalkin.readers import formats, limits
 from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.provenance import Selection, in_cod_layout, shows_molecule
+from crystalkin.readers.provenance import EntrySelection, in_cod_layout, shows_molecule
 from crystalkin.readers.records import NoStructures, ReadOptions, Record, located, named, one_line, refused
 from crystalkin.readers.streams import Budget, Stream, TooLarge, check_ratio, metered, on_disk
 
@@ -50,7 +50,7 @@ class File:
 class Walk:
     """One pass over files. It counts those that hold no structures, and keeps the ids of others distinct."""
 
-    def __init__(self, options: ReadOptions, selection: Selection | None = None) -> None:
+    def __init__(self, options: ReadOptions, selection: EntrySelection | None = None) -> None:
         self.options = options
         self.selection = selection
         self.passed_over = 0

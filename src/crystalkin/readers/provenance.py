@@ -38,7 +38,7 @@ _ICSD_REMARK = re.compile(r"structure\s+calculated\s+theoretically")
 
 
 @dataclass
-class Selection:
+class EntrySelection:
     """Chooses the references among a source's entries, and counts those that it passes over."""
 
     keep_theoretical: bool = False

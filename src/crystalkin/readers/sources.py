@@ -10,7 +10,7 @@ from typing import Any, Literal
 from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.readers import amcsd, objects
 from crystalkin.readers.files import Walk
-from crystalkin.readers.provenance import Selection, reason_of
+from crystalkin.readers.provenance import EntrySelection, reason_of
 from crystalkin.readers.records import Entry, ReadOptions, Record, located, named, one_line, refused
 from crystalkin.readers.tables import json_files
 from crystalkin.readers.tables.structure_column import find_rows, holds_structure, in_cell, in_text
@@ -40,7 +40,7 @@ class Scan:
     def __iter__(self) -> Iterator[Record]:
         return self._pass(Walk(self._walk.options))
 
-    def references(self, selection: Selection) -> Iterator[Record]:
+    def references(self, selection: EntrySelection) -> Iterator[Record]:
         """The records that may serve as references. `selection` counts the others."""
         for record in self._pass(Walk(self._walk.options, selection)):
             if selection.admits(record.id, reason_of(record)):
@@ -178,7 +178,7 @@ def _stored(source: Any, walk: Walk) -> Iterator[Record]:
     if is_remote(source):
         from crystalkin.readers import remote
 
-        return remote.records(source, walk.options.systems, walk.selection or Selection())
+        return remote.records(source, walk.options.systems, walk.selection or EntrySelection())
     if named_kind(source):
         return amcsd.records(amcsd.locate())
     return walk.path(Path(os.path.expanduser(source)))  # noqa: PTH111

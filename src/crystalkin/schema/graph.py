@@ -84,6 +84,7 @@ NODES = {
             "complete": bool,
             "updating": bool,
             "fingerprint": str,
+            "coverage": str,
             "site_sharing": str,
         },
         "ChemicalSystem": {"name": str, "size": int, "unlinked": str},

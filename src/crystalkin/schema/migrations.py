@@ -8,6 +8,8 @@ import json
 import re
 
 from crystalkin.crystal.settings import Settings
+from crystalkin.readers import is_remote
+from crystalkin.readers.coverage import Coverage
 from crystalkin.schema.graph import Values
 
 _FORMAT_1_DEFAULTS = {
@@ -41,6 +43,17 @@ def upgraded_settings(header: Values) -> Settings:
     return Settings.model_validate(
         {name: stored[name] for name in kept if stored[name] != defaults.get(name)}
     )
+
+
+def stored_coverage(dataset: Values, sources: set[str], systems: set[str]) -> str | None:
+    """Format 1 fetched COD, and any service named as a reference, by system, and did not record which.
+
+    So such a dataset answers for the systems of its entries, except those whose deuterides were not sought.
+    """
+    by_system = sources == {"cod"} or (dataset["kind"] == "unspecified" and is_remote(dataset["name"]))
+    if dataset.get("coverage") or not by_system:
+        return dataset.get("coverage")
+    return Coverage(exact=frozenset(system for system in systems if "H" not in system.split("-"))).to_json()
 
 
 def stored_doi(structure: Values) -> str | None:

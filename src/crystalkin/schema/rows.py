@@ -240,6 +240,8 @@ class DatasetRow(Row):
     structures: int
     complete: bool
     """False while an ingest or removal is unfinished, or one of its chemical systems is not linked."""
+    coverage: str = "all"
+    """What it answers for: `all`, `inorganic`, or the number of chemical systems that were fetched."""
 
 
 class IngestReport(Row):
@@ -251,10 +253,12 @@ class IngestReport(Row):
     removed: int = 0
     """Entries that have left a source given as `reference`."""
     passed_over: int = 0
-    """Files that are not structures."""
+    """Files that are not structures, and the entries in `excluded`."""
     refused: list[LabelRow] = []
     unlinked: list[str] = []
     """Each chemical system that could not be linked, with the cause. The next ingest tries again."""
+    excluded: dict[str, int] = {}
+    """How many entries are no references, for each reason, such as `retracted`."""
 
 
 class StructureRow(Row):

@@ -7,13 +7,13 @@ from crystalkin.crystal.elements import SYMBOLS
 from crystalkin.crystal.errors import SourceError
 from crystalkin.crystal.structure import system_of
 from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.provenance import Selection
+from crystalkin.readers.provenance import EntrySelection
 from crystalkin.readers.records import Record
 from crystalkin.readers.remote import cod, optimade
 from crystalkin.readers.remote.client import Client
 
 
-def records(source: str, systems: Collection[str] | None, selection: Selection) -> Iterator[Record]:
+def records(source: str, systems: Collection[str] | None, selection: EntrySelection) -> Iterator[Record]:
     """`cod`, `cod:URL`, `optimade:URL`, or a bare URL, which is an OPTIMADE provider's."""
     kind, _, address = source.partition(":")
     is_cod = kind.lower() == "cod"

@@ -18,7 +18,7 @@ from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.readers import limits
 from crystalkin.readers.cif import blocks
 from crystalkin.readers.coverage import Coverage, searches
-from crystalkin.readers.provenance import Selection
+from crystalkin.readers.provenance import EntrySelection
 from crystalkin.readers.records import Record, one_line, refused
 from crystalkin.readers.remote import cod_index
 from crystalkin.readers.remote.client import BULK, ORDINARY, Client, Refusal, Unavailable
@@ -41,7 +41,7 @@ _SHORTFALL = 0.001
 
 
 class Cod:
-    def __init__(self, client: Client, selection: Selection) -> None:
+    def __init__(self, client: Client, selection: EntrySelection) -> None:
         client.pause = PAUSE
         self._client = client
         self._selection = selection
