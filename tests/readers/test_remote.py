@@ -241,6 +241,22 @@ def test_a_list_that_stops_short_of_its_own_count_is_an_error(serve, counts):
         ids(serve(lambda _, query: last if "p" in query else page(1, "?p=2")).url)
 
 
+@pytest.mark.parametrize(("version", "formula"), [("1.2.0", "CsCl"), ("1.3.0", "CsCl3")])
+def test_a_server_of_version_1_3_is_asked_what_its_sites_span(serve, version, formula):
+    attributes = OPTIMADE | {
+        "cartesian_site_positions": [[0, 0, 0], [2.06, 0, 0]],
+        "site_coordinate_span": "asymmetric_unit",
+        "space_group_symmetry_operations_xyz": ["x,y,z", "y,z,x", "z,x,y"],
+    }
+
+    def answer(_, query):
+        asked = {key: attributes.get(key) for key in query["response_fields"].split(",")}
+        body = {"data": [{"id": "a", "attributes": asked}], "meta": {"api_version": version}}
+        return 200, {}, json.dumps(body)
+
+    assert outcomes(serve(answer).url) == [formula]
+
+
 def test_a_system_brings_its_smaller_ones(reference_server):
     assert len(ids(reference_server, "Br-Cl-Cs")) == 25
     assert ids(reference_server, "Cs-Br-Li-Na-K-Rb-F-I") == [f"s{number}" for number in range(1, 24, 2)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from crystalkin.crystal.errors import SourceError
 from crystalkin.ingest.datasets import Target, digest_of
 from crystalkin.ingest.nodes import storable
 from crystalkin.readers import Scan, amcsd, is_remote, named_kind
@@ -20,7 +21,10 @@ def reference_target(source: Any, records: Scan) -> Target:
     if isinstance(source, str | os.PathLike) and os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111
         path = Path(source).expanduser().resolve()
         return Target(storable(str(path)), "unspecified", mirror=True, fingerprint=_fingerprint(path))
-    content = _hash(map(digest_of, records))
+    digests = list(map(digest_of, records))
+    if not digests:
+        raise SourceError("the reference holds no structure")
+    content = _hash(iter(digests))
     return Target(f"reference-{content[:12]}", "unspecified", mirror=True, fingerprint=content)
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from crystalkin.crystal.elements import SYMBOLS
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import Floats
 from crystalkin.readers import limits
@@ -17,12 +18,15 @@ from crystalkin.readers.species import (
     LIGHT,
     Species,
     from_label,
+    from_symbol,
     from_type,
     names_group,
     names_several,
 )
 
 _UNKNOWN = ("?", ".")
+_PLAIN = {symbol: ((from_symbol(symbol), 1.0),) for symbol in SYMBOLS[:103] if symbol not in ("N", "O")}
+"""Type symbols to which the label has nothing to add. That of an O or N may imply hydrogen."""
 _MULTIPLICITY = re.compile(r"\.?(\d{1,4})[a-zA-Z]?")
 _NO_ATOM = re.compile(r"(?i)(?:vac?|vacancy|dum|dummy)\d*|Q\d+")
 """Vacancies, markers, and the difference peaks that SHELX leaves behind."""
@@ -55,7 +59,9 @@ def listed_sites(
     rows, positions, unplaced_hydrogen = [], [], False
     for index, point in enumerate(zip(*axes, strict=True)):
         name = labels[index] or f"{types[index]}{index + 1}"
-        shares = _species(types[index][:200], labels[index][:40], known, capitals, mixed_case)
+        shares = _PLAIN.get(types[index]) or _species(
+            types[index][:200], labels[index][:40], known, capitals, mixed_case
+        )
         occupancy = number(occupancies[index], f"the occupancy of {name}") if occupancies[index] else 1.0
         occupancy *= widths.get(name, 1.0)
         hydrogen = bool(shares) and shares[0][0].element == "H"

@@ -23,6 +23,8 @@ def assemble_as_meant(listing: Listing, formula: StatedFormula) -> tuple[Crystal
         if mended := _as_site_factors(listing, formula, None):
             return mended
         raise
+    if formula.is_met_by(crystal) and not _has_no_main_site(crystal):
+        return crystal, repairs
     if repairs and formula.distance(crystal) > 0.01:
         # A partly occupied site that is listed twice counts once, unless the formula counts it twice.
         summed = assemble(replace(listing, copies_add_up=True))

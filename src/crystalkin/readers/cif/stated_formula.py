@@ -36,6 +36,13 @@ class StatedFormula:
         """The formula times Z. Empty unless both are given."""
         return {element: amount * self.units for element, amount in self.amounts.items() if self.units}
 
+    def is_met_by(self, crystal: Crystal) -> bool:
+        """A quick test for the usual case: there is no formula, or the cell holds exactly what it says."""
+        if not self.amounts:
+            return True
+        found = contents_of(crystal)
+        return found == self.contents or self._is_whole_cell(found)
+
     def distance(self, crystal: Crystal) -> float:
         """In composition, without hydrogen, which formulas and sites count too differently to compare."""
         stated, found = heavy(self.amounts), heavy(contents_of(crystal))
@@ -59,7 +66,7 @@ class StatedFormula:
             self.structural
             and found.keys() == self.amounts.keys()
             and all(
-                abs(found[element] - amount) < 1e-3 and (amount / self.units).is_integer()
+                abs(found[element] - amount) < 1e-3 and (amount / (self.units or 1)).is_integer()
                 for element, amount in self.amounts.items()
             )
         )
@@ -80,6 +87,8 @@ def compare_with_formula(
 
     `last_listed` is the element of the last row, if the block's text ends with that row.
     """
+    if formula.is_met_by(crystal):
+        return
     found, distance, differing = contents_of(crystal), formula.distance(crystal), formula.differing(crystal)
     if distance < 1e-9 and not differing:
         return

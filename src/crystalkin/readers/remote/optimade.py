@@ -82,6 +82,10 @@ def _pages(client: Client, query: dict[str, str]) -> Iterator[dict[str, Any]]:
             raise
         url = _address(client, query)
         page = _page(client, url)
+    if _has_spans(page["meta"]) and "site_coordinate_span" not in query["response_fields"]:
+        fields = ",".join((query["response_fields"], *dictionaries.OPTIMADE_SPAN_FIELDS))
+        yield from _pages(client, query | {"response_fields": fields})
+        return
     visited: list[str] = []
     contents: set[int] = set()
     received = 0
@@ -113,6 +117,12 @@ def _pages(client: Client, query: dict[str, str]) -> Iterator[dict[str, Any]]:
         except Refusal:
             client.cache.forget(visited)  # The cursor may have expired, so the next run must start afresh.
             raise
+
+
+def _has_spans(meta: dict[str, Any]) -> bool:
+    """From version 1.3 the sites may be only an asymmetric unit. An older server may refuse these fields."""
+    version = re.match(r"v?1\.(\d{1,3})", str(meta.get("api_version")))
+    return bool(version and int(version[1]) >= 3)
 
 
 def _is_whole(meta: dict[str, Any], received: int, pages: int) -> bool:
