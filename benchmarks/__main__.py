@@ -16,6 +16,7 @@ NAMES = (
     "throughput",
     "interfaces",
     "scale",
+    "cod",
 )
 
 main = click.Group(
