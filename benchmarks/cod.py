@@ -52,9 +52,7 @@ def ingest(server, folder, *options, kill_when=None):
     command += ["--dataset", "cod", "--format", "json", *options]
     environment = os.environ | {"CRYSTALKIN_CACHE": str(folder), "no_proxy": "*"}
     start, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    with subprocess.Popen(
-        command, env=environment, stdout=subprocess.PIPE, start_new_session=True
-    ) as process:
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, process_group=0) as process:
         while kill_when and process.poll() is None and not kill_when():
             time.sleep(0.05)
         if kill_when:
