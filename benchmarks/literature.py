@@ -10,6 +10,10 @@ def predicted(row):
     return row.predicted_parent and Label.parse(row.predicted_parent.label)
 
 
+def in_amcsd(row):
+    return row.verdict in ("known", "ordering_of_known")
+
+
 def agrees(answer, row):
     return bool(label := predicted(row)) and str(label.space_group) == answer["known_space_group"]
 
@@ -18,6 +22,15 @@ def table_line(answer, row):
     """A line of the paper's Table 1, with a predicted parent in place of its ICSD codes."""
     target, source = answer["file"].removesuffix(".cif").split("_")
     label = predicted(row)
+    if in_amcsd(row):
+        return (
+            target,
+            source,
+            answer["known_phase"],
+            answer["known_space_group"],
+            "",
+            f"Found: {row.matches[0].id}",
+        )
     shared = sorted({"+".join(o.species) for o in label.orbits if len(o.species) > 1}) if label else []
     reported = answer["known_phase"], answer["known_space_group"]
     return target, source, *reported, label.space_group if label else "", ", ".join(shared)
@@ -36,7 +49,7 @@ def main(folder):
         (table_line(answer, row) for answer, row in cases if answer["in_table_1"] == "yes"),
     )
     claims = [
-        (row.verdict in ("known", "ordering_of_known"), agrees(answer, row), answer["file"])
+        (in_amcsd(row), agrees(answer, row), answer["file"])
         for answer, row in cases
         if answer["claim"].startswith("disordered phase") and answer["known_space_group"]
     ]
