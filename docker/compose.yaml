@@ -1,8 +1,8 @@
 # Neo4j with crystalkin, and a Dask cluster under the profile `cluster`. See docs/neo4j.md.
 name: crystalkin
 
+# With no `image`, each service gets a tag of its own, so they can be built at once. They share all layers.
 x-crystalkin: &crystalkin
-  image: crystalkin
   pull_policy: build
   build:
     context: ..

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs a Neo4j Community server in the foreground, without Docker, for development and tests.
-# It keeps its data in DIR and speaks Bolt on 127.0.0.1:PORT with no password. Needs Java 17 or 21, and Maven.
+# It keeps its data in DIR and speaks Bolt on 127.0.0.1:PORT with no password. It needs Maven, and Java 17 or 21
+# for Neo4j 5, or 21 or later for the releases of 2025 on. JAVA_HOME chooses the Java.
 #
 #   docker/neo4j-local.sh DIR PORT
 #   docker/neo4j-local.sh DIR admin ARGUMENT...    runs neo4j-admin on the stopped server in DIR
@@ -12,6 +13,17 @@ if [ $# -lt 2 ]; then
 fi
 version=${NEO4J_VERSION:-5.26.12}
 jars=${XDG_CACHE_HOME:-$HOME/.cache}/crystalkin/neo4j-$version
+java=${JAVA_HOME:+$JAVA_HOME/bin/}java
+
+case $version in
+    5.*) main=org.neo4j.server.CommunityEntryPoint least_java=17 ;;
+    *) main=org.neo4j.server.Neo4jCommunity least_java=21 ;;
+esac
+found=$("$java" -version 2>&1 | sed -n 's/.* version "\([0-9]*\).*/\1/p')
+if [ "${found:-0}" -lt "$least_java" ]; then
+    echo "Neo4j $version needs Java $least_java or later, and $java is ${found:-missing}; set JAVA_HOME" >&2
+    exit 1
+fi
 
 if [ ! -d "$jars" ]; then
     mkdir -p "$(dirname "$jars")"
@@ -47,7 +59,7 @@ shift 2
 
 if [ "$port" = admin ]; then
     touch "$home/conf/neo4j.conf"
-    NEO4J_HOME=$home NEO4J_CONF=$home/conf exec java -cp "$jars/*" org.neo4j.cli.AdminTool "$@"
+    NEO4J_HOME=$home NEO4J_CONF=$home/conf exec "$java" -cp "$jars/*" org.neo4j.cli.AdminTool "$@"
 fi
 
 cat > "$home/conf/neo4j.conf" <<CONF
@@ -62,5 +74,4 @@ dbms.security.auth_enabled=${NEO4J_AUTH_ENABLED:-false}
 dbms.usage_report.enabled=false
 CONF
 echo "Neo4j is starting at bolt://127.0.0.1:$port; its log is $home/logs/neo4j.log" >&2
-exec java -Xmx"${NEO4J_HEAP:-2g}" -cp "$jars/*" org.neo4j.server.CommunityEntryPoint \
-    --home-dir="$home" --config-dir="$home/conf"
+exec "$java" -Xmx"${NEO4J_HEAP:-2g}" -cp "$jars/*" "$main" --home-dir="$home" --config-dir="$home/conf"

@@ -10,8 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import pygraphviz
-
+from crystalkin.crystal.errors import CrystalkinError
 from crystalkin.labels.groups import point_group_order
 from crystalkin.schema.rows import Family
 
@@ -121,6 +120,13 @@ def _place(
             lines += [f"{names[n, key]} -> {names[n + 1, c]};" for c in children[key] if c in below.phases]
             if key in below.trunks:
                 lines.append(f"{names[n, key]} -> {names[n + 1, key]} [weight=3];")
+    try:
+        import pygraphviz
+    except ImportError as error:
+        raise CrystalkinError(
+            f"drawing a tree needs Graphviz's system libraries ({error}); on Debian or Ubuntu, "
+            "run `apt install libexpat1 libglib2.0-0 libx11-6 libxext6 libxrender1`"
+        ) from None
     with _graphviz:
         graph = pygraphviz.AGraph(string="\n".join([*lines, "}"]))
         graph.layout("dot")
