@@ -114,6 +114,26 @@ class Settings(BaseModel):
     ordering_composition: PositiveFloat = 0.2
     """The largest occupancy distance to a parent for `ordering_of_known`. TaCr2O6 is 0.17 from CrTaO4."""
 
+    type_volume: PositiveFloat = 15.0
+    """Å³. The volume for each site to which cells are scaled when types are compared. It is that of a dense
+    oxide or alloy, so the lengths below are near true ones."""
+    type_shift: PositiveFloat = 0.6
+    """Å. How far an atom may lie from its site in the structure that stands for its type."""
+    type_strain: PositiveFloat = 0.12
+    """As `type_shift`, for the cell."""
+    type_leeway: Annotated[float, Field(ge=1)] = 1.5
+    """Two members of one type may differ by this multiple of those limits, and still be called isotypes."""
+    type_least_occupancy: PositiveFloat = 0.15
+    """A site that is no fuller than this is no part of a type."""
+    proton_bond: PositiveFloat = 1.3
+    """Å. Hydrogen this near to C, N, O or F is bound to it, and is no part of a type."""
+    derivative_shift: PositiveFloat = 1.2
+    """Å. How far an atom may lie from its site in a type from which a structure is said to derive."""
+    derivative_strain: PositiveFloat = 0.2
+    """As `derivative_shift`, for the cell."""
+    catalogue_size: PositiveInt = 256
+    """How many of one dataset's members of a type are kept at hand, to choose a query's analogues from."""
+
     least_mixing: PositiveFloat = 0.02
     """The least prior, from 0 to 1, at which ions may share a site of a parent that nobody has made.
     Mg and Si, which do in majorite, pass; Ba and Ti do not."""
