@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.structure import Crystal
-from crystalkin.labels.groups import point_group_order
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.parents import Parent
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.descent import parent_limits
 from crystalkin.lineage.mapping import Mapping
-from crystalkin.lineage.mapping_search import find_mapping
+from crystalkin.lineage.mapping_search import mapping_from
 from crystalkin.lineage.mixing import may_mix
 from crystalkin.lineage.site_rules import DESCENT
 
@@ -35,13 +34,11 @@ def ancestor_at(labelled: Labelled, position: int) -> Ancestor | None:
 
 
 def _confirm(labelled: Labelled, parent: Parent) -> Ancestor | None:
-    ideal = labelled.idealised(parent) if parent.ancestor else None
-    if ideal is None or parent.subgroup_index is None:
+    if not parent.ancestor:
         return None
-    cell = PrimitiveCell.reduced(ideal, labelled.settings)
-    order = point_group_order(labelled.label.space_group)
-    multiple = parent.subgroup_index * order // point_group_order(parent.label.space_group)
-    mapping = find_mapping(labelled.cell, cell, DESCENT, parent_limits(labelled.settings), [multiple])
+    settings = labelled.settings
+    cell = PrimitiveCell(labelled.idealised(parent), settings, parent.label.space_group)
+    mapping = mapping_from(labelled.cell, cell, DESCENT, parent_limits(settings), labelled.placement(parent))
     return Ancestor(parent, mapping) if mapping else None
 
 
@@ -61,7 +58,7 @@ def parent_crystal(labelled: Labelled, label: Label) -> Crystal:
     if label not in labels:
         raise QueryError(f"{label} is not a parent of {labelled.label}; `label` lists the parents")
     position = labels.index(label)
-    crystal = labelled.idealised(parent := labelled.parents[position])
-    if crystal is None or (parent.ancestor and not ancestor_at(labelled, position)):
+    parent = labelled.parents[position]
+    if not (parent.paper_only or ancestor_at(labelled, position)):
         raise QueryError(f"the atoms do not reach the symmetry of {label} within the limits of a mapping")
-    return crystal
+    return labelled.idealised(parent)

@@ -21,6 +21,10 @@ def phase_limits(settings: Settings) -> Limits:
     return link_limits(settings, settings.phase_shift, settings.phase_strain)
 
 
+def overlay_limits(settings: Settings) -> Limits:
+    return link_limits(settings, settings.overlay_shift, settings.overlay_strain)
+
+
 def parent_limits(settings: Settings) -> Limits:
     return link_limits(settings, settings.max_parent_shift, settings.max_parent_strain)
 

@@ -41,7 +41,7 @@ def _explain(found: Relationship, a: Labelled, b: Labelled) -> list[str]:
     sentences.append(
         f"Atoms move by at most {evidence.shift:.2f} Å, and the strain is {evidence.strain:.1%}."
     )
-    if found.occupancy_distance >= 0.005:
+    if found.occupancy_distance >= 0.005 and not found.substitution:
         far = found.occupancy_distance > a.settings.ordering_composition
         sentences.append(
             f"The occupancies of an orbit differ by up to {found.occupancy_distance:.2f}"
@@ -65,6 +65,10 @@ def _headline(found: Relationship, first: str, second: str) -> str:
         if without_hand(lower) != without_hand(upper):
             return f"{text} {child[0]} reaches {symbol(upper)} when it is symmetrised a little."
         return text if lower == upper else f"{text} They are mirror images."
+    if found.substitution:
+        guests = ((host, [e for e in held if e != host]) for host, held in found.substitution.items())
+        listed = "; ".join(f"{', '.join(held)} for {host}" for host, held in guests if held)
+        return f"{first} is {second} with like elements on its sites: {listed}."
     if found.descent == "shared_parent":
         kind = "ordered" if found.via.ordered else "disordered"
         return (

@@ -72,11 +72,22 @@ class Mapping:
         return self.multiple * len(self.parent.operations[0]) // len(self.child.operations[0])
 
     @cached_property
+    def child_occupancies(self) -> Floats:
+        """In the parent's columns. Between two chemical systems, an element that a site of the parent does
+        not hold counts as those that it does."""
+        child, parent = self.child.crystal, self.parent.crystal
+        if child.elements == parent.elements:
+            return child.occupancies
+        shares = (parent.occupancies / self.parent.totals[:, None])[self.sites]
+        own = child.occupancies @ (np.array(child.elements)[:, None] == parent.elements) * (shares > 0)
+        return own + shares * (self.child.totals - own.sum(axis=1))[:, None]
+
+    @cached_property
     def averaged(self) -> Floats:
         """For each site of the parent, the child's occupancies averaged over that site's orbit."""
         paired, orbits = self.sites >= 0, self.parent.orbits
-        sums = np.zeros((len(orbits), len(self.child.crystal.elements)))
-        np.add.at(sums, orbits[self.sites[paired]], self.child.crystal.occupancies[paired])
+        sums = np.zeros((len(orbits), len(self.parent.crystal.elements)))
+        np.add.at(sums, orbits[self.sites[paired]], self.child_occupancies[paired])
         return sums[orbits] / (np.bincount(orbits)[orbits, None] * self.multiple)
 
     @cached_property
@@ -100,7 +111,7 @@ class Mapping:
         """
         child, parent, paired = self.child, self.parent, self.sites >= 0
         sites, orbits = self.sites[paired], parent.orbits
-        differences = child.crystal.occupancies[paired] - parent.crystal.occupancies[sites]
+        differences = self.child_occupancies[paired] - parent.crystal.occupancies[sites]
         changes = np.maximum(np.abs(differences).max(axis=1), np.abs(differences.sum(axis=1)))
         places = np.bincount(orbits, minlength=len(orbits)) * self.multiple
         empty = np.maximum(places - np.bincount(orbits[sites], minlength=len(orbits)), 0)

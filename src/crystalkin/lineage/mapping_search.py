@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalkin.crystal.lattice import Floats, Integers, squared_distances
+from crystalkin.labels.parent_cell import Placement
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.bonds import bonds_survive
 from crystalkin.lineage.mapping import Limits, Mapping
 from crystalkin.lineage.site_rules import SiteRule, census
-from crystalkin.lineage.superlattices import superlattices
+from crystalkin.lineage.superlattices import principal_strains, superlattices
 
 Flags = NDArray[np.bool_]
 
@@ -55,16 +56,33 @@ def find_mapping(
     if not len(matrices):
         return None
     best, lowest = None, math.inf
-    trials = _Trials(child, parent, rule, allowed[child.kind_numbers][:, parent.kind_numbers], limits)
+    trials = _Trials(child, parent, rule, allowed, limits)
     for lattices, origins in trials.blocks(matrices):
         if 2 * strains[lattices[0]] >= lowest:  # The rest are strained more than the best costs in all.
             break
         for cost, mapping in trials.settled(matrices, strains, found, lattices, origins):
             if cost >= lowest - 1e-6:
                 break
-            if _fills(mapping) and (mapping.index or not rule.subgroup) and bonds_survive(mapping):
+            if _holds(mapping):
                 best, lowest = mapping, cost
     return best
+
+
+def mapping_from(
+    child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule, limits: Limits, start: Placement
+) -> Mapping | None:
+    """As `find_mapping`, where the superlattice and the origin are known."""
+    allowed = np.array([[rule.allows(a, b) for b, _ in parent.kinds] for a, _ in child.kinds])
+    matrices = start.matrix[None]
+    multiples = np.abs(np.rint(np.linalg.det(matrices))).astype(np.int64)
+    strains = principal_strains(child, parent, matrices, multiples)
+    trials = _Trials(child, parent, rule, allowed, limits)
+    settled = trials.settled(matrices, strains, multiples, np.zeros(1, dtype=np.int64), start.origin[None])
+    return next((mapping for _, mapping in settled if mapping.within(limits) and _holds(mapping)), None)
+
+
+def _holds(mapping: Mapping) -> bool:
+    return _fills(mapping) and bool(mapping.index or not mapping.rule.subgroup) and bonds_survive(mapping)
 
 
 @cache
@@ -88,7 +106,9 @@ def _most_with_vacancies(child: PrimitiveCell, parent: PrimitiveCell) -> float:
     settings = child.settings
     most = sum(child.amounts) / sum(parent.amounts) / (1 - settings.max_vacancies)
     if not len(parent.split_sites[0]):
-        fullest = max(ours / theirs for ours, theirs in zip(child.amounts, parent.amounts, strict=True))
+        fullest = sum(child.amounts) / sum(parent.amounts)
+        if child.crystal.elements == parent.crystal.elements:
+            fullest = max(ours / theirs for ours, theirs in zip(child.amounts, parent.amounts, strict=True))
         most = min(most, fullest / (1 - settings.trace))
     return most + 1e-6
 
@@ -102,6 +122,7 @@ class _Trials:
     ) -> None:
         self.child, self.parent, self.rule, self.limits = child, parent, rule, limits
         self.required = np.array([kind.filling >= rule.placed for kind, _ in child.kinds])[child.kind_numbers]
+        allowed = allowed[child.kind_numbers][:, parent.kind_numbers]
         choices = allowed.sum(axis=1)
         self.homeless = choices == 0
         if not self.required.any():

@@ -8,6 +8,8 @@ It tries these in order:
 3. The frameworks coincide closely, though neither of those holds.
 
 It puts the two in an order of its own first, so swapping them swaps the direction and nothing else.
+
+A reference with fewer elements than the query can be its end member instead.
 """
 
 import math
@@ -21,7 +23,15 @@ from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.ancestors import ancestor_at, is_tenable
-from crystalkin.lineage.descent import descends, is_same, link_limits, phase_limits, site_for_site
+from crystalkin.lineage.descent import (
+    descends,
+    is_same,
+    link_limits,
+    overlay_limits,
+    phase_limits,
+    site_for_site,
+)
+from crystalkin.lineage.end_members import map_onto_end_member, may_hold_end_member, substitution
 from crystalkin.lineage.evidence import Evidence, evidence_of
 from crystalkin.lineage.hosts import comparable, lacks_hydrogen
 from crystalkin.lineage.mapping import Mapping
@@ -81,12 +91,16 @@ class Relationship:
 
     @cached_property
     def relation(self) -> Relation:
+        if self.query.crystal.elements != self.reference.crystal.elements:
+            return "end_member"
         if all(map(is_same, self._mappings)) and not self.differs_in_hydrogen:
             return "same"
         if self.reference.crystal.ordered:
             return "ordered_relative"
         is_parent = self.direct and self.descent == "query_from_reference" and self.mapping.rule is DESCENT
-        return "disordered_parent" if is_parent and descends(self.mapping) else "disordered_relative"
+        if is_parent and descends(self.mapping) and not self.mapping.adds_vacancies:
+            return "disordered_parent"
+        return "disordered_relative"
 
     @cached_property
     def composition_distance(self) -> float:
@@ -110,26 +124,38 @@ class Relationship:
         changes = (mapping.occupancy_change for mapping in self._mappings)
         return not (self.composition_distance or self.ignored_elements) and max(changes) < VACANCY_THRESHOLD
 
+    @property
+    def substitution(self) -> dict[str, list[str]] | None:
+        if self.relation != "end_member":
+            return None
+        return substitution(self.mapping, reference_is_parent=self.descent == "query_from_reference")
+
     @cached_property
     def evidence(self) -> Evidence:
         return evidence_of(self.mapping)
 
 
 def relate(query: Labelled, reference: Labelled, *, descent_only: bool = False) -> Relationship | None:
-    """How two structures of one chemical system are related; None if the search ended with nothing.
+    """How a reference is related to a query; None if the search ended with nothing.
 
     `descent_only` stops after the first step. A search that fails raises a `StructureError`.
     """
+    one_system = query.system == reference.system
+    if not (one_system or may_hold_end_member(reference.system, query.system, query.settings)):
+        return None
     pair = comparable(query, reference)
     if pair is None:
         return None
+    ignored = tuple(sorted({*query.ignored_elements, *reference.ignored_elements}))
+    if not one_system:
+        mapping = None if any(map(lacks_hydrogen, pair)) else map_onto_end_member(*pair, query.system)
+        return replace(_direct(*pair, mapping), ignored_elements=ignored) if mapping else None
     lower, upper = sorted(pair, key=lambda each: each.rank)
     found = _descent(lower, upper)
     if not (found or descent_only):
         found = _shared_parent(lower, upper) or _overlay(lower, upper)
     if found is None:
         return None
-    ignored = tuple(sorted({*query.ignored_elements, *reference.ignored_elements}))
     return replace(found if lower is pair[0] else found.swapped(), ignored_elements=ignored)
 
 
@@ -156,8 +182,7 @@ def _descent(lower: Labelled, upper: Labelled) -> Relationship | None:
 
 
 def _overlay(lower: Labelled, upper: Labelled) -> Relationship | None:
-    settings = lower.settings
-    limits = link_limits(settings, settings.overlay_shift, settings.overlay_strain)
+    limits = overlay_limits(lower.settings)
     for child, parent in ((lower, upper), (upper, lower)):
         if mapping := find_mapping(child.cell, parent.cell, OVERLAY, limits):
             return _direct(lower, upper, mapping)

@@ -1,14 +1,16 @@
-"""A query's relatives among the references of its chemical system."""
+"""A query's relatives among the references of its chemical system, and its end members in smaller ones."""
 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.descent import near_in_composition
+from crystalkin.lineage.end_members import may_hold_end_member
 from crystalkin.lineage.hosts import comparable
 from crystalkin.lineage.relation import Relationship, relate
 from crystalkin.lineage.verdicts import Relation
@@ -40,7 +42,10 @@ def relatives(query: Sequence[Labelled], references: References, *, complete: bo
     If not `complete`, it leaves out references that would change neither the verdict nor the FT metrics.
     """
     search = _all if complete or len(query) > 1 else _one_of_each
-    pairs = (pair for form in query for pair in search(form, references.get(form.system, {})))
+    pairs = [pair for form in query for pair in search(form, references.get(form.system, {}))]
+    if complete or not pairs:
+        end_members = _end_members(query, references)
+        pairs += end_members if complete else islice(end_members, 1)
     found: dict[str, Relationship] = {}
     for key, each in sorted(pairs, key=lambda pair: (rank(pair[1]), pair[0])):
         found.setdefault(key, each)
@@ -66,6 +71,13 @@ def rank(found: Relationship) -> tuple[float | tuple[int, int, bytes], ...]:
 
 def _all(query: Labelled, references: Mapping[str, Labelled]) -> Iterator[tuple[str, Relationship]]:
     return ((key, found) for key, reference in references.items() if (found := relate(query, reference)))
+
+
+def _end_members(query: Sequence[Labelled], references: References) -> Iterator[tuple[str, Relationship]]:
+    for form in query:
+        for system, members in references.items():
+            if may_hold_end_member(system, form.system, form.settings):
+                yield from _all(form, members)
 
 
 def _one_of_each(query: Labelled, references: Mapping[str, Labelled]) -> Iterator[tuple[str, Relationship]]:

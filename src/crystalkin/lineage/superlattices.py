@@ -7,8 +7,10 @@ so a long cell has the same strain limit as any other.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crystalkin.crystal.lattice import Floats, Integers, cells_within
 from crystalkin.labels.primitive import PrimitiveCell
@@ -56,13 +58,20 @@ def superlattices(
     if not len(kept):
         return _NONE
     matrices, found = matrices[kept], volumes[pair[kept], k[kept]]
-    deformations = child.inverse @ matrices @ parent.lattice
-    squares = np.linalg.eigvalsh(deformations @ deformations.transpose(0, 2, 1))
-    stretches = np.cbrt(found * parent.volume / child.volume)[:, None] / np.sqrt(squares)
-    strains = np.abs(stretches - 1).max(axis=1)
+    strains = principal_strains(child, parent, matrices, found)
     order = np.argsort(strains.round(6), kind="stable")
     order = order[strains[order] <= max_strain]
     return matrices[order].astype(np.int64), found[order].astype(np.int64), strains[order]
+
+
+def principal_strains(
+    child: PrimitiveCell, parent: PrimitiveCell, matrices: NDArray[Any], multiples: NDArray[Any]
+) -> Floats:
+    """For each matrix, the largest one from that superlattice to the child's lattice at equal volume."""
+    deformations = child.inverse @ matrices @ parent.lattice
+    squares = np.linalg.eigvalsh(deformations @ deformations.transpose(0, 2, 1))
+    stretches = np.cbrt(multiples * parent.volume / child.volume)[:, None] / np.sqrt(squares)
+    return np.abs(stretches - 1).max(axis=1)
 
 
 def _edges_allow(

@@ -3,9 +3,15 @@
 from collections.abc import Collection
 from typing import Literal
 
-Relation = Literal["same", "disordered_parent", "disordered_relative", "ordered_relative"]
+Relation = Literal["same", "disordered_parent", "disordered_relative", "ordered_relative", "end_member"]
 Verdict = Literal[
-    "known", "ordering_of_known", "implausible", "relative_of_known", "unexplored", "new_family"
+    "known",
+    "ordering_of_known",
+    "implausible",
+    "relative_of_known",
+    "substitution_of_known",
+    "unexplored",
+    "new_family",
 ]
 
 
@@ -16,6 +22,8 @@ def verdict_of(relations: Collection[Relation], references: int, implausible: bo
         return "ordering_of_known"
     if implausible:
         return "implausible"
-    if relations:
+    if "disordered_relative" in relations or "ordered_relative" in relations:
         return "relative_of_known"
+    if "end_member" in relations:
+        return "substitution_of_known"
     return "new_family" if references else "unexplored"
