@@ -38,8 +38,11 @@ def test_verdicts(kb, rule):
     }
     layered = rows["layered"]
     assert layered.references == 2
-    assert relations(layered) == [("mixed", "disordered_parent"), ("tetragonal", "ordered_relative")]
-    assert [(m.via, m.polymorph, m.verified, m.dataset, m.kind) for m in layered.matches] == [
+    assert {relation for _, relation in relations(layered)[2:]} == (
+        {"end_member"} if rule == "geometry" else set()
+    )
+    assert relations(layered)[:2] == [("mixed", "disordered_parent"), ("tetragonal", "ordered_relative")]
+    assert [(m.via, m.polymorph, m.verified, m.dataset, m.kind) for m in layered.matches[:2]] == [
         (PARENT, polymorph, rule == "geometry", "made", "experimental") for polymorph in (False, True)
     ]
     assert rows["mg-rich"].matches[0].composition_distance == pytest.approx(0.125)

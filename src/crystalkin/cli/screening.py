@@ -64,12 +64,13 @@ def match(sources: tuple[str, ...], top: int | None, **given: Any) -> None:
 
     \b
     The verdict is the first that holds of:
-      known              a reference is the same phase
-      ordering_of_known  it orders a disordered reference of about its composition
-      implausible        atoms clash, or the density is far from any solid's
-      relative_of_known  a reference is in its family
-      unexplored         no reference has these elements, so nothing can be said
-      new_family         references have these elements, and none is related
+      known                  a reference is the same phase
+      ordering_of_known      it orders a disordered reference of about its composition
+      implausible            atoms clash, or the density is far from any solid's
+      relative_of_known      a reference is in its family
+      substitution_of_known  it is a reference with like elements mixed in
+      unexplored             no reference has these elements, so nothing can be said
+      new_family             references have these elements, and none is related
     """
     refusals = Refusals(given["strict"], in_rows=True)
     keywords = _keywords(given, refusals)

@@ -109,5 +109,11 @@ def substitution(mapping: Mapping, *, reference_is_parent: bool = True) -> dict[
     return {element: sorted(found[element]) for element in sides[1].composition}
 
 
+def describe_substitution(found: dict[str, list[str]]) -> str:
+    """Such as `Tb and Tm for Ho, Ni for Co`."""
+    guests = {host: [element for element in held if element != host] for host, held in found.items()}
+    return ", ".join(f"{' and '.join(elements)} for {host}" for host, elements in guests.items() if elements)
+
+
 def _names(elements: Elements, columns: Iterable[int]) -> set[str]:
     return {elements[column] for column in columns}

@@ -6,6 +6,7 @@ from crystalkin.labels.groups import symbol, without_hand
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.ancestors import is_tenable
 from crystalkin.lineage.descent import link_limits
+from crystalkin.lineage.end_members import describe_substitution
 from crystalkin.lineage.evidence import Evidence, OrbitSplit
 from crystalkin.lineage.hosts import comparable
 from crystalkin.lineage.mapping_search import find_mapping
@@ -66,9 +67,7 @@ def _headline(found: Relationship, first: str, second: str) -> str:
             return f"{text} {child[0]} reaches {symbol(upper)} when it is symmetrised a little."
         return text if lower == upper else f"{text} They are mirror images."
     if found.substitution:
-        guests = ((host, [e for e in held if e != host]) for host, held in found.substitution.items())
-        listed = "; ".join(f"{', '.join(held)} for {host}" for host, held in guests if held)
-        return f"{first} is {second} with like elements on its sites: {listed}."
+        return f"{first} is {second} with {describe_substitution(found.substitution)}."
     if found.descent == "shared_parent":
         kind = "ordered" if found.via.ordered else "disordered"
         return (

@@ -26,6 +26,7 @@ def link_fields(relative: Relationship) -> dict[str, Any]:
         "composition_distance": relative.composition_distance,
         "occupancy_distance": relative.occupancy_distance,
         "distortion": relative.distortion,
+        "substitution": relative.substitution,
         "descent": relative.descent,
         **asdict(relative.evidence),
     }

@@ -22,6 +22,7 @@ from crystalkin.queries.references import (
     Selection,
     SystemReferences,
     check_datasets,
+    end_member_systems,
     read_coverage,
     read_references,
     select,
@@ -83,6 +84,8 @@ class _Lookup(NamedTuple):
     keys: dict[str, set[str]]
     """Of the references in each chemical system."""
     references: dict[str, SystemReferences]
+    smaller: dict[str, list[str]]
+    """For each chemical system, those that may hold its end members."""
     coverage: dict[str, Coverage]
 
 
@@ -149,15 +152,16 @@ class Matcher:
         holders = paper_rule.read_holders(reader, labels, selection.kinds)
         systems = {system for query in queries for system in query.systems}
         if self.rule == "geometry":
-            references = read_references(reader, systems, selection.kinds)
+            smaller = end_member_systems(reader, systems)
+            references = read_references(reader, systems.union(*smaller.values()), selection.kinds)
             keys = {system: set(each.members) for system, each in references.items()}
         else:
-            references = {}
+            references, smaller = {}, {}
             entries = reader.each(lookup("system_entries"), stored_systems(reader, systems))
             keys = {
                 s: {r["key"] for r in rows if r["dataset"] in selection.kinds} for s, rows in entries.items()
             }
-        return _Lookup(selection, holders, keys, references, read_coverage(reader, selection.kinds))
+        return _Lookup(selection, holders, keys, references, smaller, read_coverage(reader, selection.kinds))
 
     def _by_labels(self, query: Query, found: _Lookup, listed: bool) -> Outcome:
         references = len(set().union(*(found.keys.get(system, ()) for system in query.systems)) - {query.key})
@@ -174,12 +178,12 @@ class Matcher:
     def _by_geometry(self, outcomes: dict[int, Outcome], found: _Lookup, listed: bool) -> dict[int, Outcome]:
         """Queries of one system go to the workers together, which then unpack its references once."""
         judged = {n: outcome._replace(finding=Finding()) for n, outcome in outcomes.items()}
-        order = [n for n, outcome in outcomes.items() if listed or outcome.references]
+        comparands = {n: _comparands(outcome.query, found) for n, outcome in outcomes.items()}
+        order = [n for n, (_, references) in comparands.items() if listed or references]
         order.sort(key=lambda n: outcomes[n].query.systems[::-1])
         work = partial(judging.judge, selection=found.selection) if listed else judging.summarise
-        comparands = (_comparands(outcomes[n].query, found.references) for n in order)
         results: Iterator[Finding | str] = self.workers.map(
-            work, comparands, lambda _, cause: cause, seconds=JUDGING_SECONDS
+            work, (comparands[n] for n in order), lambda _, cause: cause, seconds=JUDGING_SECONDS
         )
         for n, result in zip(order, results, strict=True):
             if isinstance(result, str):
@@ -211,10 +215,9 @@ def _as_searched(outcome: Outcome, found: _Lookup) -> Outcome:
     return Outcome(Query(LabelRow(id=row.id, source=row.source, error=error), query.properties))
 
 
-def _comparands(query: Query, references: dict[str, SystemReferences]) -> Comparands:
-    others = {
-        system: references[system].without(query.key) for system in query.systems if system in references
-    }
+def _comparands(query: Query, found: _Lookup) -> Comparands:
+    systems = (each for system in query.systems for each in (system, *found.smaller[system]))
+    others = {name: found.references[name].without(query.key) for name in systems if name in found.references}
     return query.forms, {system: each for system, each in others.items() if each.members}
 
 

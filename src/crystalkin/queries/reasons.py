@@ -1,5 +1,6 @@
 """A query's verdict in one sentence."""
 
+from crystalkin.lineage.end_members import describe_substitution
 from crystalkin.queries.judging import Finding, Query
 from crystalkin.schema.rows import Link, Verdict
 
@@ -30,6 +31,8 @@ def _relation(link: Link, verdict: Verdict) -> str:
         return f"It shares the label {link.via} with {name}; the atoms were not compared"
     if verdict == "known":
         return f"It is the same phase as {name}"
+    if link.substitution:
+        return f"It is {name} with {describe_substitution(link.substitution)}"
     if verdict == "ordering_of_known":
         return f"It is an ordering of {name}{index}"
     if link.relation == "disordered_parent" and "H" not in link.ignored_elements:

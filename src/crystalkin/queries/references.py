@@ -2,18 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Settings
 from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.end_members import like_elements, may_hold_end_member, smaller_systems
 from crystalkin.readers.coverage import Coverage
 from crystalkin.readers.provenance import is_molecular
 from crystalkin.readers.species import parse_formula
 from crystalkin.schema.graph import Values, unpack
 from crystalkin.schema.rows import Kind
 from crystalkin.store.protocol import Reader, lookup, no_such_dataset, read_datasets
+
+_MOST_LISTED = 10
+"""With more like elements than this, going through the stored systems is quicker than through the subsets."""
 
 
 class Selection(NamedTuple):
@@ -86,6 +90,20 @@ class SystemReferences:
 
 def stored_systems(reader: Reader, systems: Collection[str]) -> list[str]:
     return [system for system, rows in reader.each(lookup("system_size"), systems).items() if rows]
+
+
+def end_member_systems(reader: Reader, systems: Collection[str]) -> dict[str, list[str]]:
+    """For each chemical system, the stored ones that may hold its end members."""
+    settings, every = reader.header.settings, cache(lambda: reader.rows(lookup("systems")))
+
+    def candidates(system: str) -> list[str]:
+        if len(like_elements(system, settings)) <= _MOST_LISTED:
+            return list(smaller_systems(system, settings))
+        return [row["name"] for row in every() if may_hold_end_member(row["name"], system, settings)]
+
+    listed = {system: candidates(system) for system in systems}
+    stored = set(stored_systems(reader, set().union(*listed.values())))
+    return {system: [each for each in smaller if each in stored] for system, smaller in listed.items()}
 
 
 def read_references(

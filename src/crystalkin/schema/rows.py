@@ -102,6 +102,8 @@ class Link(Row):
     """Half the summed differences in occupancy, on the parent's orbit where that is largest."""
     distortion: bool = False
     """One formula and one ordering: only positions and cell differ."""
+    substitution: dict[str, list[str]] | None = None
+    """Between chemical systems: for each element of the reference, the query's elements on its sites."""
     descent: Literal["query_from_reference", "reference_from_query", "shared_parent"] | None = None
     """What the fields below describe. For `shared_parent` it is the query's descent from `via`."""
     subgroup_index: int | None = None

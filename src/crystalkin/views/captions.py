@@ -7,6 +7,7 @@ VERDICTS = {
     "ordering_of_known": ("Ordering of known", "It orders a disordered reference of about its composition."),
     "implausible": ("Implausible", "Atoms clash, or the density is far from any solid's."),
     "relative_of_known": ("Relative of known", "A reference is in its family."),
+    "substitution_of_known": ("Substitution of known", "It is a reference with like elements mixed in."),
     "unexplored": ("Unexplored", "No reference has these elements, so nothing can be said."),
     "new_family": ("New family", "References have these elements, and none is related."),
     "refused": ("Refused", "It could not be read or labelled."),
@@ -17,6 +18,7 @@ RELATIONS = {
     "disordered_parent": "disordered parent",
     "disordered_relative": "disordered relative",
     "ordered_relative": "ordered relative",
+    "end_member": "end member",
 }
 
 
