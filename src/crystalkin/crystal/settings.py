@@ -82,6 +82,15 @@ class Settings(BaseModel):
     """The same for `max_strain`."""
     max_vacancies: PositiveFloat = 0.25
     """The share of a parent's atoms that a child may lack, as a half-Heusler does of a Heusler."""
+    max_vacancy_strain: PositiveFloat = 0.08
+    """As `max_strain`, for a child with vacancies. A cell that collapses around them is another structure."""
+    bond_spread: PositiveFloat = 0.15
+    """An atom's bonds are its contacts up to this much longer than its shortest."""
+    bond_stretch: PositiveFloat = 0.25
+    """A bond is broken if it is this much longer in the other structure."""
+    max_changed_bonds: PositiveFloat = 0.23
+    """The share of bonds that a mapping may make or break. Baddeleyite loses an eighth of fluorite's, and
+    α-PbO2, which is reconstructive, a quarter."""
     bond_safe_shift: PositiveFloat = 0.4
     """Å. A mapping this close (its shift plus twice its strain) breaks no bond, so none is checked."""
     most_reflections: PositiveInt = 120

@@ -1,48 +1,56 @@
-"""Whether a mapping is displacive in Buerger's sense: the first coordination shells stay as they are."""
+"""Whether a mapping is displacive in Buerger's sense: atoms keep their first neighbours.
+
+Large tilts move atoms by an ångström and change few bonds, while a reconstructive change of the same size
+makes and breaks many. So far mappings are judged by their bonds, and not by a tighter limit on the shift.
+"""
 
 import numpy as np
 
-from crystalkin.crystal.lattice import Floats, Integers, padded
+from crystalkin.crystal.lattice import Floats, Integers
+from crystalkin.crystal.neighbours import contact_vectors
 from crystalkin.labels.primitive import PrimitiveCell
+from crystalkin.labels.shortest_bonds import atomic_spacing
 from crystalkin.lineage.mapping import Mapping
-
-_NEIGHBOURS = 24  # Twice the largest common coordination, so that a parent's shell is among them.
-_BLOCK = 1_000_000  # Distances in one array.
 
 
 def bonds_survive(mapping: Mapping) -> bool:
     settings = mapping.child.settings
     if mapping.cost <= settings.bond_safe_shift:
         return True
-    return True
+    return changed_bonds(mapping) <= settings.max_changed_bonds
 
 
-def measures(mapping: Mapping) -> tuple[Floats, Floats]:
-    centres, others, steps = _neighbours(mapping.child)
-    vectors = steps @ (mapping.matrix @ mapping.parent.lattice)
-    ideal = vectors - mapping.displacements[others] + mapping.displacements[centres, None]
-    scale = (mapping.multiple * mapping.parent.volume / mapping.child.volume) ** (1 / 3)
-    now = np.sqrt(((steps @ mapping.child.lattice) ** 2).sum(axis=2)) * scale
-    before = np.sqrt((ideal**2).sum(axis=2))
-    return now, before
+def changed_bonds(mapping: Mapping) -> float:
+    """The share of an atom's bonds that are new in the child plus the share that are lost, on average.
+
+    Sites that are at most half filled are left out, as their distances are not those of real atoms.
+    """
+    child, parent, settings = mapping.child, mapping.parent, mapping.child.settings
+    first, second, vectors = _contacts(child)
+    real = (child.totals > 0.5) & (mapping.sites >= 0) & (parent.totals[mapping.sites] > 0.5)
+    kept = real[first] & real[second]
+    first, second, vectors = first[kept], second[kept], vectors[kept]
+    if not len(first):
+        return 0.0
+    ideal = vectors @ (child.inverse @ mapping.matrix @ parent.lattice)
+    ideal += mapping.displacements[first] - mapping.displacements[second]
+    scale = (mapping.multiple * parent.volume / child.volume) ** (1 / 3)
+    lengths = np.linalg.norm(vectors, axis=1) * scale, np.linalg.norm(ideal, axis=1)
+    changed = 0.0
+    for here, there in (lengths, lengths[::-1]):
+        shortest = np.full(len(child), np.inf)
+        np.minimum.at(shortest, first, here)
+        bonded = here <= shortest[first] * (1 + settings.bond_spread)
+        broken = bonded & (there > here * (1 + settings.bond_stretch))
+        bonds = np.bincount(first, bonded)
+        changed += (np.bincount(first, broken)[bonds > 0] / bonds[bonds > 0]).mean()
+    return float(changed)
 
 
-def _neighbours(cell: PrimitiveCell) -> tuple[Integers, Integers, Floats]:
-    """One mostly filled site of each orbit, its nearest such sites, and the fractional steps to those."""
-    if "neighbours" not in cell.derived:
-        atoms = np.flatnonzero(cell.totals > 0.5)
-        centres = np.intersect1d(atoms, cell.orbits)
-        reach = (2 * _NEIGHBOURS * cell.volume / max(len(atoms), 1) / (4 / 3 * np.pi)) ** (1 / 3)
-        images, sites = padded(cell.lattice, cell.positions[atoms], reach)
-        points = cell.positions[centres] % 1 @ cell.lattice
-        nearest = [np.empty((0, _NEIGHBOURS), dtype=int)]
-        for block in np.array_split(points, len(points) * len(images) // _BLOCK + 1) if len(points) else ():
-            squares = (images**2).sum(axis=1) - 2 * block @ images.T
-            nearest.append(squares.argsort(axis=1)[:, 1 : _NEIGHBOURS + 1])
-        chosen = np.concatenate(nearest[-1:] if len(nearest) == 1 else nearest[1:])
-        cell.derived["neighbours"] = (
-            centres,
-            atoms[sites[chosen]],
-            (images[chosen] - points[:, None]) @ cell.inverse,
+def _contacts(cell: PrimitiveCell) -> tuple[Integers, Integers, Floats]:
+    """Within twice the atomic spacing, which holds about 30 neighbours."""
+    if "contacts" not in cell.derived:
+        cell.derived["contacts"] = contact_vectors(
+            cell.lattice, cell.positions, 2 * atomic_spacing(cell.crystal)
         )
-    return cell.derived["neighbours"]
+    return cell.derived["contacts"]

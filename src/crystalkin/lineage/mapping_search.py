@@ -231,5 +231,7 @@ def _fills(mapping: Mapping) -> bool:
     present, expected = mapping.fillings
     if (expected[present == 0] > 0.5 + 1e-9).any():  # Without a whole orbit it is another compound.
         return False
+    if mapping.strain > parent.settings.max_vacancy_strain and mapping.adds_vacancies:
+        return False
     missing = np.maximum(1 - present / expected, 0) @ parent.totals
     return missing <= parent.settings.max_vacancies * parent.totals.sum() + 1e-6
