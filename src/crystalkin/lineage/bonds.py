@@ -23,6 +23,7 @@ def bonds_survive(mapping: Mapping) -> bool:
 def changed_bonds(mapping: Mapping) -> float:
     """The share of an atom's bonds that are new in the child plus the share that are lost, on average.
 
+    A bond is lost if it is stretched too far and has left the first shells of both its atoms.
     Sites that are at most half filled are left out, as their distances are not those of real atoms.
     """
     child, parent, settings = mapping.child, mapping.parent, mapping.child.settings
@@ -36,12 +37,14 @@ def changed_bonds(mapping: Mapping) -> float:
     ideal += mapping.displacements[first] - mapping.displacements[second]
     scale = (mapping.multiple * parent.volume / child.volume) ** (1 / 3)
     lengths = np.linalg.norm(vectors, axis=1) * scale, np.linalg.norm(ideal, axis=1)
+    reaches = np.full((2, len(child)), np.inf)  # Of each atom's first shell, in the child and in the parent.
+    for reach, each in zip(reaches, lengths, strict=True):
+        np.minimum.at(reach, first, each * (1 + settings.bond_spread))
     changed = 0.0
-    for here, there in (lengths, lengths[::-1]):
-        shortest = np.full(len(child), np.inf)
-        np.minimum.at(shortest, first, here)
-        bonded = here <= shortest[first] * (1 + settings.bond_spread)
-        broken = bonded & (there > here * (1 + settings.bond_stretch))
+    for here, there in ((0, 1), (1, 0)):
+        bonded = lengths[here] <= reaches[here, first]
+        beyond = lengths[there] > np.maximum(reaches[there, first], reaches[there, second])
+        broken = bonded & beyond & (lengths[there] > lengths[here] * (1 + settings.bond_stretch))
         bonds = np.bincount(first, bonded)
         changed += (np.bincount(first, broken)[bonds > 0] / bonds[bonds > 0]).mean()
     return float(changed)
