@@ -1,5 +1,6 @@
 import csv
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -51,6 +52,20 @@ def test_a_tables_columns_and_cifs_carry_flags(tmp_path):
     assert [record.id for record in records.references(selection)] == ["1"]
     assert selection.excluded == {"theoretical": 1, "retracted": 1}
     assert len(list(records)) == 3  # As queries, all are read.
+
+
+@pytest.mark.parametrize(
+    ("columns", "of_icsd", "reason"),
+    [
+        ({"content type": "THERORETICAL_STRUCTURES"}, True, "theoretical"),
+        ({"theoretical": "True"}, True, "theoretical"),
+        ({"theoretical": "False", "content type": "EXPERIMENTAL_INORGANIC"}, True, None),
+        ({"theoretical": "True"}, False, None),
+    ],
+)
+def test_a_table_of_icsd_entries_may_name_their_set(columns, of_icsd, reason):
+    record = scan(cif("Cu1 0 0 0 1", extra="_database_code_ICSD 1" * of_icsd)).only()
+    assert reason_of(replace(record, properties=columns)) == reason
 
 
 def test_cods_own_duplicates_are_passed_over(shared):

@@ -34,6 +34,8 @@ _FLAG_WORDS = (
     "pcod_database",
 )
 _STATUS_OF_SEVERITY = {"retraction": "retracted", "error": "errors"}
+_ICSD_SET = ("theoretical", "theoretical_structures", "theroretical_structures")
+"""The last is the spelling of ICSD's API."""
 _ICSD_REMARK = re.compile(r"structure\s+calculated\s+theoretically")
 
 
@@ -110,9 +112,21 @@ def reason_of(record: Record) -> Reason | None:
     if mirrored and _is_molecular_cif(text):
         return "molecular"
     reason = _reason_in_cif(text) or reason_in_columns(record.properties)
+    if not reason and _in_icsds_theoretical_set(record.properties, text):
+        return "theoretical"
     if not reason and mirrored and "_cell_length_a" in text and not _COORDINATES.search(text):
         return "without_coordinates"
     return reason
+
+
+def _in_icsds_theoretical_set(columns: Mapping[str, str], text: str) -> bool:
+    """ICSD's search knows which set an entry is in and its CIF may not, so a table of them can say."""
+    marked = any(
+        value.strip().lower() in _ICSD_SET
+        or (name.lower().startswith("theoretical") and value.strip().lower() in ("true", "yes", "1"))
+        for name, value in columns.items()
+    )
+    return marked and "code_icsd" in text.lower()
 
 
 def _reason_in_cif(text: str) -> Reason | None:
