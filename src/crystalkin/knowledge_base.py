@@ -3,7 +3,6 @@
 What only some calls need is imported in those calls, to keep a cold `match` quick.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -12,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crystalkin.crystal.errors import QueryError, SourceError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_rule
-from crystalkin.ingest.datasets import Target, ingest, is_ingested, remove
+from crystalkin.ingest.datasets import Target, earlier_refusals, ingest, is_ingested, remove
 from crystalkin.ingest.fingerprints import named_fingerprint, reference_target
+from crystalkin.ingest.moved_references import earlier_places
 from crystalkin.ingest.progress import Progress
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import entries, library, polymorphs
@@ -22,7 +22,6 @@ from crystalkin.queries.matching import Matcher
 from crystalkin.queries.placing import find_family
 from crystalkin.queries.query_families import QueryFamilies
 from crystalkin.queries.scores import Tally
-from crystalkin.queries.subgraph import Scope, scope_of
 from crystalkin.readers import ReadOptions, Scan, is_remote, named_kind, scan
 from crystalkin.readers.coverage import Coverage
 from crystalkin.schema import rows
@@ -33,6 +32,8 @@ from crystalkin.store.protocol import Store, read_datasets, stored_settings
 if TYPE_CHECKING:
     import networkx
     import py2neo
+
+    from crystalkin.queries.subgraph import Scope
 
 Names = str | Sequence[str] | None
 
@@ -98,15 +99,21 @@ class KnowledgeBase:
         dataset: str | None = None,
         kind: rows.Kind | None = None,
         *,
+        sync: bool = False,
         options: ReadOptions | None = None,
         progress: Progress | None = None,
     ) -> rows.IngestReport:
-        """Add references. Unchanged entries are skipped, and one with a stored id replaces that entry."""
+        """Add references. Unchanged entries are skipped, and one with a stored id replaces that entry.
+
+        `sync` also removes the dataset's entries that the source no longer has.
+        """
         only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         if dataset is None and not named_kind(only):
             raise QueryError("name the dataset to ingest into")
         name = only if dataset is None else dataset
-        target = Target(name, kind or named_kind(only), fingerprint=named_fingerprint(only), refresh=True)
+        target = Target(
+            name, kind or named_kind(only), fingerprint=named_fingerprint(only), refresh=True, sync=sync
+        )
         return self._ingest(_scan(source, options), target, progress)
 
     def remove(self, dataset: str, *, progress: Progress | None = None) -> int:
@@ -219,14 +226,12 @@ class KnowledgeBase:
     def export(self, path: str | Path, format: str | None = None, **limits: Any) -> rows.GraphCounts:
         """Write `graphml` or `json` to a file, or `parquet` or `neo4j-csv` to a folder.
 
-        The limits are `dataset`, `system`, `family` (an entry of it), and `labels_only`, which leaves out
-        the phases and all coordinates.
+        The limits are `dataset`, `system`, `family` (an entry of it), `labels_only`, which leaves out the
+        phases and all coordinates, and `phases_only`, which gives only phases and their descents.
         """
         from crystalkin.queries.export import export
 
         path = Path(path).expanduser()
-        if os.path.realpath(path) == os.path.realpath(Path(self.location).expanduser()):
-            raise QueryError(f"{path} is the database itself; export to another path")
         return self._store.read(partial(export, scope=self._scope(**limits), path=path, format=format))
 
     def to_networkx(self, **limits: Any) -> "networkx.MultiDiGraph":
@@ -299,6 +304,9 @@ class KnowledgeBase:
         records = _scan(source, options, reused=True)
         target = reference_target(source, records)
         if self._store.header() and self._store.read(partial(is_ingested, target=target)):
+            refusals = self._store.read(partial(earlier_refusals, name=target.name))
+            if refusals and on_ingest:
+                on_ingest(refusals)
             return target.name
         report = self._ingest(records, target, progress)
         if on_ingest:
@@ -308,6 +316,8 @@ class KnowledgeBase:
             causes += [f"{count:,} {reason}" for reason, count in report.excluded.items()]
             if causes:
                 raise SourceError(f"{records.name} holds no usable reference: {', '.join(map(str, causes))}")
+        for name in self._store.read(partial(earlier_places, name=target.name)):
+            self.remove(name, progress=progress)
         return target.name
 
     def _unfetched(self, service: str, queries: Scan | str) -> frozenset[str]:
@@ -335,10 +345,20 @@ class KnowledgeBase:
         system: str | None = None,
         family: Any = None,
         labels_only: bool = False,
-    ) -> Scope:
+        phases_only: bool = False,
+    ) -> "Scope":
+        from crystalkin.queries.subgraph import scope_of
+
         tree = None if family is None else self.family(family)
         return self._store.read(
-            partial(scope_of, dataset=dataset, system=system, family=tree, labels_only=labels_only)
+            partial(
+                scope_of,
+                dataset=dataset,
+                system=system,
+                family=tree,
+                labels_only=labels_only,
+                phases_only=phases_only,
+            )
         )
 
 

@@ -14,7 +14,7 @@ import neo4j
 import pytest
 
 from crystalkin.crystal.errors import DatabaseError, QueryError
-from crystalkin.ingest import datasets, writing
+from crystalkin.ingest import intake, writing
 from crystalkin.schema.graph import FORMAT
 from crystalkin.store import protocol
 from tests.graph.conftest import fill
@@ -144,7 +144,7 @@ def test_an_interrupted_ingest_is_not_matched_against_and_resumes_without_labell
     with pytest.raises(QueryError, match=r"'added' is incomplete|no dataset 'added'"):
         empty.match([MIXED], against="added")
 
-    monkeypatch.setattr(datasets, "prepare", print)  # any labelling would now end as a refusal
+    monkeypatch.setattr(intake, "prepare", print)  # any labelling would now end as a refusal
     report = empty.ingest(STRUCTURES, "added", "experimental")
     assert (report.unchanged, report.refused) == (sum(row.structures for row in kept), [])
     assert contents(empty) == final_graph

@@ -1,8 +1,12 @@
 import csv
+import json
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 
+import crystalkin
 from crystalkin.crystal.errors import DatabaseError, QueryError, SourceError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest import writing
@@ -197,6 +201,11 @@ def test_a_link_that_times_out_is_reported_and_the_next_ingest_makes_it(
     assert "Mg-Ni-O: stopped at the time limit of 1e-05 s" in report.unlinked
     assert [(row.structures, row.complete) for row in empty.datasets()] == [(len(MADE), False)]
     assert empty.structure("made", "mixed").row.formula == "Mg0.5Ni0.5O"
+    for ask in (lambda: empty.family("mixed"), lambda: empty.polymorphs("BaTiO3"), empty.polymorph_share):
+        with pytest.raises(QueryError, match="not linked"):
+            ask()
+    (row,) = empty.match([LAYERED])
+    assert "not linked" in row.error if row.error else row.verdict == "ordering_of_known"
     if again == "the same":
         report = empty.ingest(MADE, "made")
         assert (counts(report), report.unlinked) == ((0, 0, len(MADE), 0), [])
@@ -212,3 +221,102 @@ def test_a_reference_that_could_not_be_linked_is_linked_when_it_is_next_named(em
     (row,) = empty.match([LAYERED], reference=[MIXED, TETRAGONAL], on_ingest=reports.append)
     assert [len(report.unlinked) for report in reports] == [1, 0]
     assert len(row.matches) == 2
+
+
+def folder_of(path, files):
+    path.mkdir(parents=True, exist_ok=True)
+    for name, structure in files.items():
+        (path / name).write_text(structure if isinstance(structure, str) else cif(structure))
+    return path
+
+
+def formulas(kb):
+    return {row["id"]: row["f"] for row in kb.cypher("MATCH (s:Structure) RETURN s.id AS id, s.formula AS f")}
+
+
+def poscar(element):
+    return f"x\n4.2\n0 .5 .5\n.5 0 .5\n.5 .5 0\n{element} O\n1 1\nDirect\n0 0 0\n.5 .5 .5\n"
+
+
+def test_an_id_made_from_a_files_name_never_replaces_another_files_entry(empty, tmp_path):
+    january = folder_of(tmp_path / "jan", {"1.cif": rock_salt("Mg"), "POSCAR": poscar("Ca")})
+    february = folder_of(tmp_path / "feb", {"1.cif": rock_salt("Ni"), "POSCAR": poscar("Co")})
+    other = folder_of(tmp_path / "last year" / "feb", {"1.cif": rock_salt("Mn")})
+    assert [counts(empty.ingest(each, "runs", "computed")) for each in (january, february, other)] == [
+        (2, 0, 0, 0),
+        (2, 0, 0, 0),
+        (1, 0, 0, 0),
+    ]
+    ids = {"1": "MgO", "POSCAR": "CaO", "feb/1": "NiO", "feb/POSCAR": "CoO", "feb/1~2": "MnO"}
+    assert formulas(empty) == ids
+
+    folder_of(february, {"1.cif": rock_salt("Fe")})
+    assert counts(empty.ingest(february, "runs")) == (0, 1, 1, 0)
+    assert counts(empty.ingest(january.rename(tmp_path / "moved"), "runs")) == (0, 0, 2, 0)
+    assert formulas(empty) == ids | {"feb/1": "FeO"}
+
+
+def test_a_chosen_id_replaces_an_entry_and_a_made_up_one_does_not(empty, tmp_path):
+    folder = folder_of(tmp_path / "runs", {"a.cif": rock_salt("Mg"), "b.cif": rock_salt("Ni")})
+    empty.ingest({"b": folder / "a.cif"}, "runs", "computed")
+    empty.ingest(folder / "b.cif", "runs")
+    assert formulas(empty) == {"b": "MgO", "runs/b": "NiO"}
+    assert empty.ingest({"b": rock_salt("Ca")}, "runs").replaced == 1
+
+
+def test_sync_removes_what_the_source_no_longer_has(empty, clean_graph):
+    empty.ingest(MADE | many(5), "made", "experimental")
+    empty.ingest(PREDICTED, "predicted", "computed")
+    assert empty.ingest(MADE, "made").removed == 0
+    report = empty.ingest(MADE | {"polar": "data_cut\n_cell_length_a 3\n"}, "made", sync=True)
+    assert (report.removed, [row.id for row in report.refused]) == (5, ["polar"])
+    assert contents(empty) == clean_graph
+
+
+def test_sync_removes_nothing_for_a_source_that_is_cut_off_or_empty(empty, tmp_path):
+    files = {f"{n}.cif": structure for n, structure in enumerate(many(8).values())}
+    archive = Path(shutil.make_archive(tmp_path / "refs", "tar", folder_of(tmp_path / "refs", files)))
+    empty.ingest(archive, "refs", "experimental")
+    archive.write_bytes(archive.read_bytes()[:9216])
+    for source in (archive, []):
+        with pytest.raises(SourceError, match="cannot be synced"):
+            empty.ingest(source, "refs", sync=True)
+    assert [(row.structures, row.complete) for row in empty.datasets()] == [(8, True)]
+
+
+def test_repairs_are_stored(empty):
+    text = cif(rock_salt("Mg")).replace(" 1.0\n", " 1.004\n", 1)
+    (read,) = crystalkin.label_many([text], jobs=1)
+    empty.ingest({"x": text}, "refs", "experimental")
+    (row,) = empty.cypher("MATCH (s:Structure) RETURN s.repairs AS repairs")
+    assert json.loads(row["repairs"]) == list(read.repairs) != []
+
+
+def test_the_refusals_of_a_reference_are_reported_each_time(empty, tmp_path):
+    folder = folder_of(tmp_path / "refs", {"good.cif": MIXED, "bad.cif": "data_cut\n_cell_length_a 3\n"})
+    reports = []
+    for _ in range(2):
+        empty.match([LAYERED], reference=folder, on_ingest=reports.append)
+    assert [row.id for row in reports[0].refused] == ["bad"] and reports[1].refused == reports[0].refused
+    (folder / "bad.cif").unlink()
+    for _ in range(2):
+        empty.match([LAYERED], reference=folder, on_ingest=reports.append)
+    assert [report.refused for report in reports[2:]] == [[]]
+
+
+def test_a_moved_reference_leaves_no_dataset_behind_and_an_unmounted_one_stays(empty, tmp_path):
+    moving = folder_of(tmp_path / "refs", {"a.cif": MIXED, "b.cif": TETRAGONAL})
+    unmounted = folder_of(tmp_path / "disk", {"a.cif": rock_salt("Mg")})
+    for folder in (moving, unmounted):
+        empty.match([LAYERED], reference=folder)
+    shutil.rmtree(unmounted)
+    moved = folder_of(moving.rename(tmp_path / "moved"), {"c.cif": LAYERED})
+    assert empty.match([LAYERED], reference=moved)[0].verdict == "known"
+    assert [row.name for row in empty.datasets()] == [str(unmounted), str(moved)]
+
+
+def test_progress_knows_the_total_of_the_linking(empty):
+    calls = []
+    empty.ingest(MADE, "made", "experimental", progress=lambda stage, done: calls.append((stage, done)))
+    assert calls[-1] == ("linking", len(MADE))
+    assert {done.total for stage, done in calls if stage == "linking"} == {len(MADE)}

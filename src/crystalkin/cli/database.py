@@ -32,6 +32,7 @@ from crystalkin.crystal.errors import SourceError
     multiple=True,
     help="Fetch from a remote source only the chemical systems of these structures; repeatable.",
 )
+@click.option("--sync", is_flag=True, help="Also remove the dataset's entries that the source no longer has.")
 @options.together(
     options.db, options.format, options.workers, options.strict, options.columns, options.setting
 )
@@ -55,7 +56,9 @@ def ingest(sources: tuple[str, ...], dataset: str | None, kind: Any, **given: An
     reading = options.read_options(given, _systems(given))
     source = sources[0] if len(sources) == 1 else list(sources)
     with options.open_database(given) as knowledge_base:
-        report = knowledge_base.ingest(source, dataset, kind, options=reading, progress=progress)
+        report = knowledge_base.ingest(
+            source, dataset, kind, sync=given["sync"], options=reading, progress=progress
+        )
     refusals = Refusals(given["strict"])
     refusals.total = report.added + report.replaced + report.unchanged + len(report.refused)
     note_faults(report, refusals)
@@ -124,12 +127,13 @@ def remove(name: str, **given: Any) -> None:
 @click.option("--system", metavar="ELEMENTS", help="Only this chemical system, such as Cu-Ge-S.")
 @click.option("--family", metavar="ENTRY", help="Only the family of this id, label or file.")
 @click.option("--labels-only", is_flag=True, help="Only the label graph, with no coordinates.")
+@click.option("--phases-only", is_flag=True, help="Only phases and their descents, with names and citations.")
 @options.together(options.db, options.format, options.jobs)
 def export(path: Path, file_format: Any, **given: Any) -> None:
     """Write the graph, or a part of it, for other tools."""
     from crystalkin.cli.layouts import plain
 
-    part = {name: given[name] for name in ("dataset", "system", "family", "labels_only")}
+    part = {name: given[name] for name in ("dataset", "system", "family", "labels_only", "phases_only")}
     with options.open_database(given) as knowledge_base:
         counts = knowledge_base.export(path, file_format, **part)
     write_rows([counts], given["format"], plain(list(dict(counts))))

@@ -1,23 +1,28 @@
 """Add to a dataset, and remove one."""
 
-import hashlib
-import re
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+import json
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple, get_args
 
-from crystalkin.crystal.errors import QueryError
+from crystalkin.crystal.errors import QueryError, SourceError
 from crystalkin.crystal.settings import Settings
+from crystalkin.ingest.digests import is_upgraded
+from crystalkin.ingest.intake import Intake
 from crystalkin.ingest.journal import Journal, open_journal
-from crystalkin.ingest.nodes import IndexEntry, Prepared, prepare, refuse, storable
-from crystalkin.ingest.progress import Done, Progress
+from crystalkin.ingest.made_up_ids import MadeUpIds, with_hashed_path
+from crystalkin.ingest.nodes import IndexEntry, storable
+from crystalkin.ingest.progress import Progress
+from crystalkin.ingest.unfinished_copies import (
+    clear_unfinished_copy,
+    holds_unfinished_copy,
+    refuse_unfinished_copy,
+)
 from crystalkin.ingest.writing import Edit, Writer
 from crystalkin.labels.label import Label
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.parallel.workers import Workers
-from crystalkin.readers import Record, Scan
+from crystalkin.readers import Scan
 from crystalkin.readers.coverage import Coverage
 from crystalkin.readers.provenance import EntrySelection
 from crystalkin.schema.graph import NODES, Values, structure_key
@@ -35,9 +40,6 @@ from crystalkin.store.protocol import (
 
 LONGEST_NAME = 1000
 
-UPGRADED = "upgraded-"
-"""Starts the digest of an entry that an earlier release read."""
-
 
 class Target(NamedTuple):
     """The dataset that an ingest fills."""
@@ -46,20 +48,13 @@ class Target(NamedTuple):
     kind: Kind | None
     """None keeps the kind of a dataset that exists."""
     mirror: bool = False
-    """Also remove the entries that the source no longer has."""
+    """The dataset stands for the source: it keeps nothing that the source does not give now."""
     fingerprint: str | None = None
     """Tells later that the source has not changed, without reading it."""
     refresh: bool = False
     """Ask a service what it has now, whatever it said some days ago."""
-
-
-class _Claim(NamedTuple):
-    """A structure's claim to its id. The first in the source wins."""
-
-    position: int
-    source: str
-    place: str
-    filing: IndexEntry
+    sync: bool = False
+    """Also remove the entries that the source no longer has. One that is refused this time stays."""
 
 
 def ingest(
@@ -71,18 +66,22 @@ def ingest(
         raise QueryError(f"the kind must be experimental, computed or generated, not {target.kind!r}")
     store.create(settings)
     stored_settings(store, settings)  # another process may have been first
+    store.read(partial(refuse_unfinished_copy, location=store.location))
     with open_journal(store, target.name, settings) as journal:
         before, stored = store.read(partial(_read_dataset, name=target.name))
         kind = _kind(target, before)
         selection = EntrySelection(kind in ("computed", "generated"), target.refresh, progress)
-        intake = _Intake(
-            journal, stored.values(), lambda stage, done: progress(stage, Done(done, selection.total))
-        )
-        intake.label(records.references(selection), workers, target.name, settings)
+        intake = Intake(journal, stored.values(), progress, lambda: selection.total)
+        settle = with_hashed_path if target.mirror else MadeUpIds(stored).settle
+        intake.label(map(settle, records.references(selection)), workers, target.name, settings)
         accepted = {id: claim.filing for id, claim in intake.claims.items()}
+        refused = [row for _, row in sorted(intake.refused.items())]
 
         edits = [Edit(stored.get(id), new) for id, new in accepted.items() if new != stored.get(id)]
         gone = {id for id in stored.keys() - accepted.keys() if _is_gone(stored[id], target, selection)}
+        if target.sync:
+            gone -= {row.id for row in refused}
+            _check_read_whole(records, gone, bool(accepted or selection.coverage or selection.excluded))
         edits += [Edit(stored[id], None) for id in gone]
         alike = store.read(partial(_count_read_alike, journal=journal, dataset=target.name, edits=edits))
         covered, to_cover = _coverage(before, accepted.values(), target, selection)
@@ -97,6 +96,7 @@ def ingest(
         }
         final = meanwhile | {"complete": True, "updating": False, "fingerprint": target.fingerprint}
         final["coverage"] = to_cover.to_json()
+        final["refused"] = json.dumps([row.model_dump() for row in refused]) if target.mirror else None
         if edits or not (before and before["complete"]):
             final["site_sharing"] = count_site_sharing(
                 filing for id, filing in (stored | accepted).items() if id not in gone
@@ -119,14 +119,17 @@ def ingest(
         removed=len(gone),
         passed_over=records.passed_over + selection.excluded.total(),
         excluded=dict(sorted(selection.excluded.items())),
-        refused=[row for _, row in sorted(intake.refused.items())],
+        refused=refused,
         unlinked=[f"{system}: {cause}" for system, cause in sorted(unlinked.items())],
     )
 
 
 def remove(store: Store, workers: Workers, name: str, settings: Settings, progress: Progress) -> int:
     """Leaves the graph that there would be had the dataset never been added."""
-    store.read(read_datasets)  # no working file is made beside a database that is not there
+    if store.read(lambda reader: name in reader.datasets and holds_unfinished_copy(reader)):
+        with store.writing() as graph:
+            clear_unfinished_copy(graph)
+        return 0
     with open_journal(store, name, settings) as journal:
         before, stored = store.read(partial(_read_dataset, name=name))
         if before:
@@ -145,6 +148,28 @@ def is_ingested(reader: Reader, target: Target) -> bool:
     return bool(unchanged) and target.name not in unlinked_datasets(reader)
 
 
+def earlier_refusals(reader: Reader, name: str) -> IngestReport | None:
+    """The report that a new ingest of an unchanged `reference` would give, if it would refuse anything."""
+    dataset = reader.datasets[name]
+    refused = [LabelRow(**row) for row in json.loads(dataset["refused"] or "[]")]
+    if not refused:
+        return None
+    (size,) = all_rows(reader, "dataset_size", [name])
+    return IngestReport(dataset=name, kind=dataset["kind"], unchanged=size["structures"], refused=refused)
+
+
+def _check_read_whole(records: Scan, gone: set[str], usable: bool) -> None:
+    """An entry is not gone for being in a part of the source that could not be read."""
+    if gone and (records.cut_short or not usable):
+        cause = (
+            f"{records.cut_short[0]} could not be read whole" if records.cut_short else "it gave no structure"
+        )
+        raise SourceError(
+            f"{records.name} cannot be synced: {cause}, so {len(gone):,} entries might be removed wrongly; "
+            "nothing was changed"
+        )
+
+
 def count_site_sharing(filings: Iterable[IndexEntry]) -> str:
     return SiteSharing.count(map(Label.parse, sorted({filing.label for filing in filings}))).to_json()
 
@@ -154,7 +179,9 @@ def _is_gone(stored: IndexEntry, target: Target, selection: EntrySelection) -> b
     if stored.id in selection.withdrawn:
         return True
     searched = selection.coverage
-    return target.mirror and (not searched or searched.scope != "systems" or searched.includes(stored.system))
+    return (target.mirror or target.sync) and (
+        not searched or searched.scope != "systems" or searched.includes(stored.system)
+    )
 
 
 def _coverage(
@@ -162,9 +189,10 @@ def _coverage(
 ) -> tuple[Coverage, Coverage]:
     """What the dataset answers for while it is written, and afterwards."""
     earlier = Coverage.from_json(before["coverage"]) if before else Coverage()
+    follows = target.mirror or target.sync
     if searched := selection.coverage:
-        return earlier, searched if target.mirror and searched.scope != "systems" else earlier | searched
-    if target.mirror or not before:
+        return earlier, searched if follows and searched.scope != "systems" else earlier | searched
+    if follows or not before:
         return Coverage("all"), Coverage("all")
     return earlier, earlier | Coverage(exact=frozenset(each.system for each in accepted))
 
@@ -174,7 +202,7 @@ def _count_read_alike(reader: Reader, journal: Journal, dataset: str, edits: Ite
     digests = {
         structure_key(dataset, old.id): new.digest
         for old, new in edits
-        if old and new and old.digest.startswith(UPGRADED)
+        if old and new and is_upgraded(old.digest)
     }
     alike = 0
     for key, digest in digests.items():
@@ -201,71 +229,3 @@ def _kind(target: Target, before: Values | None) -> Kind:
             f"the dataset {target.name!r} is {before['kind']}, not {kind}; name another, or remove it first"
         )
     return before["kind"]
-
-
-def digest_of(record: Record) -> str:
-    """Covers all that is stored of a record: equal contents under two names are two structures."""
-    parts = ascii((record.id, record.source, record.digest()))
-    return hashlib.blake2b(parts.encode(), digest_size=16).hexdigest()
-
-
-def _named(record: Record) -> Record:
-    """A place in a list is no id to keep: the next list would replace this one."""
-    if record.source == "memory" and re.fullmatch(r"structure(#\d+)*", record.id):
-        return replace(record, id=f"structure-{record.digest()[:12]}")
-    return record
-
-
-class _Intake:
-    """Labels the records that are neither stored nor in the journal, and gives each id to one of them."""
-
-    def __init__(self, journal: Journal, stored: Iterable[IndexEntry], progress: Progress) -> None:
-        self._journal = journal
-        self._stored = {filing.digest: filing for filing in stored}
-        self._progress = progress
-        self._done = 0
-        self.claims: dict[str, _Claim] = {}
-        self.refused: dict[int, LabelRow] = {}
-        self.repeats = 0
-
-    def label(self, records: Iterable[Record], workers: Workers, dataset: str, settings: Settings) -> None:
-        waiting: deque[tuple[int, str, str]] = deque()
-
-        def unlabelled() -> Iterator[tuple[Record, str]]:
-            for position, record in enumerate(map(_named, records)):
-                digest = digest_of(record)
-                if filing := self._stored.get(digest) or self._journal.find(digest):
-                    self._claim(_Claim(position, record.source, record.place, filing))
-                    self._advance()
-                else:
-                    waiting.append((position, record.source, record.place))
-                    yield record, digest
-
-        for result in workers.map(partial(prepare, dataset=dataset, settings=settings), unlabelled(), refuse):
-            position, source, place = waiting.popleft()
-            if isinstance(result, Prepared):
-                self._journal.add(result)
-                self._claim(_Claim(position, source, place, result.filing))
-            else:
-                self.refused[position] = result
-            self._advance()
-        self._journal.save()
-
-    def _claim(self, claim: _Claim) -> None:
-        id = claim.filing.id
-        rival = self.claims.setdefault(id, claim)
-        if rival is claim:
-            return
-        self.claims[id], loser = sorted((rival, claim), key=lambda each: each.position)
-        if rival.filing == claim.filing:
-            self.repeats += 1
-            return
-        error = (
-            f"{loser.place}: its id {id!r} is already that of {self.claims[id].place}; "
-            "give it another id, or ingest it into another dataset"
-        )
-        self.refused[loser.position] = LabelRow(id=id, source=storable(loser.source), error=storable(error))
-
-    def _advance(self) -> None:
-        self._done += 1
-        self._progress("labelling", self._done)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from crystalkin.crystal.errors import SourceError
-from crystalkin.ingest.datasets import Target, digest_of
+from crystalkin.ingest.datasets import Target
+from crystalkin.ingest.digests import digest_of
 from crystalkin.ingest.nodes import storable
 from crystalkin.readers import Scan, amcsd, is_remote, named_kind
 

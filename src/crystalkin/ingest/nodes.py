@@ -31,6 +31,8 @@ class IndexEntry(NamedTuple):
     system: str
     host: str | None
     """The chemical system without trace elements, if it has any."""
+    named_after: str | None = None
+    """Stands for the file whose name was taken for the id."""
 
 
 class Prepared(NamedTuple):
@@ -63,7 +65,9 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
         raise StructureError(f"its id or label is longer than {LONGEST_KEY} characters")
     own, *hosts = with_host(labelled)
     key = structure_key(dataset, id)
-    filing = IndexEntry(id, digest, str(labelled.label), own.system, hosts[0].system if hosts else None)
+    filing = IndexEntry(
+        id, digest, str(labelled.label), own.system, hosts[0].system if hosts else None, record.named_after
+    )
     structure = {
         **label_values(labelled.label),
         "key": key,
@@ -79,6 +83,7 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
         "properties": storable(json.dumps(entry.properties, ensure_ascii=False)),
         "fractions": json.dumps(labelled.crystal.fractions),
         "digest": digest,
+        "named_after": record.named_after,
         "host_system": filing.host,
         "crystal": pack(entry.crystal.to_bytes()),
         "specimen": pack(own.data),

@@ -5,7 +5,6 @@ them. A kill loses nothing: a file is replaced only at the end, a server replace
 transaction, and the labels worked out so far wait in the journal.
 """
 
-import hashlib
 import json
 import logging
 from collections import defaultdict, deque
@@ -15,7 +14,8 @@ from functools import partial
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
-from crystalkin.ingest.datasets import UPGRADED, count_site_sharing
+from crystalkin.ingest.datasets import count_site_sharing
+from crystalkin.ingest.digests import upgraded_digest
 from crystalkin.ingest.journal import Journal, open_journal
 from crystalkin.ingest.nodes import IndexEntry, Prepared, prepare, refuse
 from crystalkin.ingest.progress import Done, Progress
@@ -109,25 +109,19 @@ class _Relabelling:
             read = partial(all_rows, name="structure_node", keys=keys[start : start + _READ_TOGETHER])
             for row in self._store.read(read, outdated=True):
                 structure = NODES["Structure"].row(row["node"])
-                yield structure | {"digest": _upgraded_digest(structure)}
+                yield structure | {"digest": upgraded_digest(structure["digest"], structure["key"])}
 
     def _advance(self) -> None:
         self._done += 1
         self._progress("upgrading", Done(self._done, self.total))
 
 
-def _upgraded_digest(structure: Values) -> str:
-    """No record has it, so the next ingest of the source reads the entry anew."""
-    if structure["digest"].startswith(UPGRADED):
-        return structure["digest"]
-    identity = f"{structure['digest']} {structure['key']}".encode()
-    return UPGRADED + hashlib.blake2b(identity, digest_size=16).hexdigest()
-
-
 def _record(structure: Values) -> Record:
     place = f"the dataset {structure['dataset']!r}, entry {structure['id']!r}"
     properties = json.loads(structure["properties"])
-    return Record(_as_read, structure, place, structure["id"], properties, structure["source"])
+    return Record(
+        _as_read, structure, place, structure["id"], properties, structure["source"], structure["named_after"]
+    )
 
 
 def _as_read(structure: Values) -> Entry:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal
 from crystalkin.ingest.linking import Members, leave_unlinked, link
-from crystalkin.ingest.nodes import IndexEntry, Tables
+from crystalkin.ingest.nodes import IndexEntry, Tables, storable
 from crystalkin.ingest.progress import Done, Progress
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Change, Values, structure_key
@@ -107,7 +107,7 @@ class Writer:
         def give_up(members: Members, cause: str) -> Tables:
             self.unlinked[members.system] = cause
             tables = leave_unlinked(members, settings)
-            tables["ChemicalSystem"][0]["unlinked"] = cause
+            tables["ChemicalSystem"][0]["unlinked"] = storable(cause)
             return tables
 
         for members in systems:

@@ -76,7 +76,7 @@ def scope_of(
     system: str | None,
     family: Family | None,
     labels_only: bool,
-    phases_only: bool = False,
+    phases_only: bool,
 ) -> Scope:
     if labels_only and phases_only:
         raise QueryError("an export holds either only labels or only phases, not both")

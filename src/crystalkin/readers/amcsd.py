@@ -57,6 +57,11 @@ def locate() -> Path:
     return path
 
 
+def size(path: Path) -> int:
+    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
+        return database.execute("SELECT count(*) FROM cif").fetchone()[0]
+
+
 def records(path: Path) -> Iterator[Record]:
     """Each entry as the CIF that it once was, so that it is read as any other."""
     with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:

@@ -54,6 +54,8 @@ class Walk:
         self.options = options
         self.selection = selection
         self.passed_over = 0
+        self.cut_short: list[str] = []
+        """The files and folders that could not be read to their end."""
         self._stems: dict[str, int] = {}
 
     def path(self, path: Path) -> Iterator[Record]:
@@ -78,6 +80,7 @@ class Walk:
             names = sorted(os.listdir(folder))  # noqa: PTH208
         except OSError as failure:
             name = _printable(folder.name)
+            self.cut_short.append(_printable(str(folder)))
             yield replace(refused(_cause(failure), _printable(str(folder))), id=name, source=name)
             return
         for path in map(folder.joinpath, names):
@@ -137,6 +140,7 @@ class Walk:
             if (isinstance(failure, NoStructures) and not started) or not (known or started):
                 self.passed_over += 1
             else:
+                self.cut_short.append(file.place)
                 yield refused(_cause(failure), "the rest of the file" if started else "")
 
     def _archive(self, file: File, packing: list[str], extension: str) -> Iterator[Record]:
@@ -156,6 +160,7 @@ class Walk:
         except Exception as failure:
             if isinstance(failure, TooLarge) and file.depth:
                 raise
+            self.cut_short.append(file.place)
             yield replace(refused(_cause(failure), file.place), id=self.distinct(file.name), source=file.name)
 
 

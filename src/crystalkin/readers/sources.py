@@ -37,6 +37,11 @@ class Scan:
         """How many files in folders and archives held no structures, so far."""
         return self._walk.passed_over
 
+    @property
+    def cut_short(self) -> list[str]:
+        """The files and folders that could not be read to their end, so far."""
+        return self._walk.cut_short
+
     def __iter__(self) -> Iterator[Record]:
         return self._pass(Walk(self._walk.options))
 
@@ -180,6 +185,8 @@ def _stored(source: Any, walk: Walk) -> Iterator[Record]:
 
         return remote.records(source, walk.options.systems, walk.selection or EntrySelection())
     if named_kind(source):
+        if walk.selection:
+            walk.selection.total = amcsd.size(amcsd.locate())
         return amcsd.records(amcsd.locate())
     return walk.path(Path(os.path.expanduser(source)))  # noqa: PTH111
 

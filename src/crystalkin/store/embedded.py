@@ -160,7 +160,8 @@ class EmbeddedStore:
     def _locked(self) -> Iterator[None]:
         """Keeps other writers out. The lock ends with its process."""
         deadline = time.monotonic() + protocol.BUSY_SECONDS
-        with self.scratch_file("lock").open("a") as file:
+        lock = self.scratch_file("lock")  # it may be another user's, from before the database was shared
+        with lock.open("a" if os.access(lock, os.W_OK) else "r") as file:
             while True:
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,0 +1,2 @@
+MATCH (:Dataset {name: $key})<-[:IN_DATASET]-(s:Structure)
+RETURN s.crystal AS crystal
