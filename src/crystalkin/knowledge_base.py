@@ -300,8 +300,10 @@ class KnowledgeBase:
         progress: Progress | None,
         on_ingest: Callable[[rows.IngestReport], None] | None,
     ) -> str:
-        options = ReadOptions(systems=self._unfetched(source, queries) if is_remote(source) else None)
-        records = _scan(source, options, reused=True)
+        systems = self._systems(queries) if is_remote(source) else None
+        if systems and self._is_fetched_whole(source, systems):
+            return source
+        records = _scan(source, ReadOptions(systems=systems), reused=True)
         target = reference_target(source, records)
         if self._store.header() and self._store.read(partial(is_ingested, target=target)):
             refusals = self._store.read(partial(earlier_refusals, name=target.name))
@@ -320,12 +322,11 @@ class KnowledgeBase:
             self.remove(name, progress=progress)
         return target.name
 
-    def _unfetched(self, service: str, queries: Scan | str) -> frozenset[str]:
-        """The queries' systems. A dataset that has all of inorganic COD is updated only by `ingest`."""
+    def _is_fetched_whole(self, service: str, systems: frozenset[str]) -> bool:
+        """A dataset that has all of inorganic COD is updated only by `ingest`."""
         dataset = self._store.read(read_datasets).get(service) if self._store.header() else None
         coverage = Coverage.from_json(dataset["coverage"]) if dataset and dataset["complete"] else Coverage()
-        whole = coverage.scope == "inorganic"
-        return frozenset(each for each in self._systems(queries) if not (whole and coverage.includes(each)))
+        return coverage.scope == "inorganic" and all(map(coverage.includes, systems))
 
     def _systems(self, queries: Scan | str) -> frozenset[str]:
         if isinstance(queries, str):

@@ -107,7 +107,7 @@ class Refusals:
         else:
             note_excluded(report)
         stored = count(report.added + report.replaced + report.unchanged, "reference")
-        say(f"The dataset {report.dataset} now has {stored}; {len(report.refused):,} refused.")
+        say(f"Read {stored} into the dataset {report.dataset}; {len(report.refused):,} refused.")
 
     def watch(self, rows: Iterable[R]) -> Iterator[R]:
         for row in rows:
