@@ -9,6 +9,7 @@ from crystalkin.readers.coverage import Coverage
 from crystalkin.readers.remote import cod
 from crystalkin.schema.migrations import stored_coverage
 from tests.readers.cod_server import CodEntry, running_cod, write_mirror
+from tests.readers.samples import cif
 
 ENTRIES = {
     "1000001": CodEntry("Cl Cs"),
@@ -74,6 +75,28 @@ def test_a_dataset_that_has_not_looked_is_not_among_those_searched(base, server)
 
 def test_a_hydride_meets_its_deuteride(base, server):
     assert base.match(query("H Li", 2.6), reference=server.source)[0].verdict == "known"
+
+
+def test_end_members_come_with_a_system_but_do_not_stand_in_for_it(base, server):
+    sites = "Cs1 0 0 0 1 | Cs2 0 0 0.5 1 | Cl1 0.5 0.5 0.25 1 | Br1 0.5 0.5 0.75 1"
+    mixed = cif(sites, cell="4 4 8 90 90 90")
+    base.ingest(server.source, options=only("Cl-Cs"))
+    assert "Br-Cl-Cs was not fetched" in base.match(mixed)[0].error
+    (row,) = base.match(mixed, reference=server.source)
+    assert (row.verdict, {link.id for link in row.matches}) == (
+        "substitution_of_known",
+        {"1000001", "1000002"},
+    )
+
+
+def test_sync_removes_only_where_it_has_searched(base, server):
+    base.ingest(server.source)
+    del server.entries["1000001"], server.entries["1000002"]
+    assert base.ingest(server.source).removed == 0
+    base.ingest(server.source, options=only("Cl-Cs"), sync=True)
+    assert (stored(base), base.datasets()[0].coverage) == (["1000002", "1000003"], "inorganic")
+    base.ingest(server.source, sync=True)
+    assert stored(base) == ["1000003"]
 
 
 def test_all_of_cod_answers_without_the_service(base, server):

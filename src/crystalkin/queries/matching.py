@@ -198,14 +198,13 @@ class Matcher:
 
 
 def _as_searched(outcome: Outcome, found: _Lookup) -> Outcome:
-    """Name the datasets that answer for the query. Finding nothing is no verdict if none has looked."""
+    """Name the datasets that answer for the query. If none has looked, it cannot be called unknown."""
     query, row = outcome.query, outcome.query.row
     if outcome.finding is None:
         return outcome._replace(against=tuple(found.selection.kinds))
     silent = set(unsearched(found.coverage, query.systems[0], row.formula or ""))
-    silent -= {link.dataset for link in outcome.finding.matches}
     against = tuple(name for name in found.selection.kinds if name not in silent)
-    if against or outcome.verdict not in ("unexplored", "new_family"):
+    if against or outcome.verdict in ("known", "ordering_of_known", "implausible"):
         return outcome._replace(against=against)
     system = query.systems[0]
     error = (
