@@ -201,3 +201,89 @@ def test_a_vacancy_ordering_descends_from_the_full_structure():
     assert (found.relation, found.descent) == ("ordered_relative", "query_from_reference")
     assert (found.evidence.subgroup_index, found.occupancy_distance) == (4, 0.25)
     assert "with vacancies" in explanation
+
+
+def superlattice(layers, strain):
+    """MgO and NiO in two slabs along c."""
+    cell = supercell(rock_salt({"Mg": 0.5, "Ni": 0.5}), np.diag([1, 1, layers]))
+    lower = cell.positions[:, 2] % 1 < 0.499
+    occupancies = cell.occupancies * np.where(lower[:, None], [2, 0, 1], [0, 2, 1])
+    return replace(cell, lattice=cell.lattice * [1, 1, 1 + strain], occupancies=occupancies)
+
+
+@pytest.mark.parametrize("layers", [5, 40])
+def test_the_strain_limit_does_not_shrink_in_a_long_cell(layers):
+    answer, found = screen(superlattice(layers, 0.06), solution=rock_salt({"Mg": 0.5, "Ni": 0.5}))
+    assert answer == "ordering_of_known" and found["solution"].mapping.multiple == 2 * layers
+
+
+@pytest.mark.parametrize("repeats", [2, 5])
+def test_one_vacancy_or_dopant_leaves_the_host_at_any_size(repeats):
+    cell = supercell(rock_salt(), np.eye(3, dtype=int) * repeats)
+    site = int(cell.occupancies[:, 0].argmax())
+    kept = np.arange(len(cell)) != site
+    vacancy = replace(cell, positions=cell.positions[kept], occupancies=cell.occupancies[kept])
+    occupancies = np.insert(cell.occupancies * kept[:, None], 1, ~kept, axis=1)
+    doped = replace(cell, elements=("Mg", "Ni", "O"), occupancies=occupancies)
+    assert relation(vacancy, rock_salt()) == relation(rock_salt(), vacancy) == "same"
+    assert compare(doped, rock_salt())[0].ignored_elements == ("Ni",)
+
+
+def test_noise_is_the_same_both_ways():
+    noisy = shaken(crystals.rutile(), np.random.default_rng(0), 0.02)
+    assert relation(noisy, crystals.rutile()) == relation(crystals.rutile(), noisy) == "same"
+
+
+def test_an_inverse_spinel_is_no_ordering_of_a_normal_one():
+    inverse = ordering(crystals.spinel("Al", {"Al": 0.5, "Mg": 0.5}), np.random.default_rng(0))
+    normal = crystals.spinel({"Mg": 0.998, "Al": 0.002}, {"Al": 0.999, "Mg": 0.001})
+    answer, found = screen(inverse, normal=normal)
+    assert answer == "relative_of_known" and found["normal"].occupancy_distance == pytest.approx(0.998)
+
+
+def test_a_composition_between_two_entries_is_near():
+    child = ordering(rock_salt({"Mg": 0.5, "Ni": 0.5}), np.random.default_rng(0))
+    poor, rich, poorer = (rock_salt({"Mg": 1 - x, "Ni": x}) for x in (0.2, 0.9, 0.1))
+    assert screen(child, a=poor, b=rich)[0] == "ordering_of_known"
+    assert screen(child, a=poor, b=poorer)[0] == "relative_of_known"
+
+
+def test_a_parent_that_mixes_cations_with_anions_joins_nothing():
+    anti = crystals.build(221, cubic(5.0), ("Ti", 0, 0, 0), ("O", 0.5, 0.5, 0.5), ("Ba", 0.5, 0.5, 0))
+    found, explanation = compare(crystals.perovskite(), anti)
+    assert found is None and "reconstructive" not in explanation
+
+
+def test_compare_names_the_limit_that_keeps_two_apart():
+    found, explanation = compare(rock_salt(), rock_salt(a=5.1))
+    assert found is None or not found.direct
+    assert "volumes keep them apart" in explanation
+
+
+def test_like_elements_lead_to_end_members():
+    child = ordering(rock_salt({"Mg": 0.75, "Ni": 0.25}), np.random.default_rng(0))
+    answer, found = screen(
+        child, periclase=rock_salt("Mg"), bunsenite=rock_salt("Ni"), other=crystals.rutile("Ni")
+    )
+    assert answer == "substitution_of_known" and list(found) == ["periclase", "bunsenite"]
+    assert found["periclase"].substitution == {"Mg": ["Mg", "Ni"], "O": ["O"]}
+    assert (found["periclase"].relation, found["periclase"].evidence.subgroup_index) == ("end_member", 4)
+
+
+def test_five_rare_earths_and_two_substituted_sites_have_an_end_member():
+    earths = dict.fromkeys(("Dy", "Er", "Ho", "Tb", "Tm"), 0.2)
+    query = crystals.perovskite(earths, {"Cr": 0.5, "Fe": 0.5}, 3.85)
+    query = ordering(supercell(query, np.diag([1, 2, 5])), np.random.default_rng(0))
+    found, explanation = compare(query, crystals.perovskite("Ho", "Fe", 3.85))
+    assert found.substitution == {"Ho": sorted(earths), "Fe": ["Cr", "Fe"], "O": ["O"]}
+    assert "Cr for Fe" in explanation
+
+
+def test_a_solid_solution_is_an_end_member_only_near_its_composition():
+    query = rock_salt({"Mg": 0.45, "Ni": 0.45, "Co": 0.1})
+    assert relation(query, rock_salt({"Mg": 0.5, "Ni": 0.5})) == "end_member"
+    assert relation(query, rock_salt({"Mg": 0.1, "Ni": 0.9})) is None
+
+
+def test_an_anion_does_not_stand_in_for_a_cation():
+    assert relation(rock_salt({"Mg": 0.75, "F": 0.25}), rock_salt()) is None
