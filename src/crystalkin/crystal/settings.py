@@ -28,6 +28,10 @@ class Settings(BaseModel):
     """Å. For a structure's own label, as in the paper."""
     angle_tolerance: PositiveFloat = 5.0
     """Degrees. For a structure's own label and its parents, as in the paper."""
+    symmetry_margin: PositiveFloat = 2.5
+    """moyopy's group stands for spglib's if it holds from this factor below the tolerance to as far above."""
+    rounding_share: PositiveFloat = 0.25
+    """Otherwise the cell is made canonical at this share of the tolerance, and spglib decides."""
     parent_tolerance: PositiveFloat = 1.0
     """Å. For parent labels, as in the paper."""
     moyopy_share: PositiveFloat = 0.9
@@ -40,12 +44,17 @@ class Settings(BaseModel):
     parent_bond_change: PositiveFloat = 0.26
     """The relative change of an atom's shortest bonds in such a parent, averaged over an orbit. The A site
     of a tilted perovskite needs 0.22, and flattening the layers of wurtzite would need 0.31."""
+    parent_misfit: PositiveFloat = 1.25
+    """The shares of those three limits that a parent uses, added in quadrature. Brownmillerite needs 1.1,
+    and wolframite would need 1.4 to come from fluorite."""
     shortest_bond_spread: PositiveFloat = 0.1
     """Contacts that are longer than an atom's shortest by at most this share are its shortest bonds."""
     contact_reach: PositiveFloat = 1.45
     """How far contacts are looked for, in cube roots of the volume per atom. It takes in O-O contacts."""
     subcell_resolution: PositiveFloat = 0.68
     """The least spacing of the reflections that reveal a subcell, in the same unit. hcp needs 0.81."""
+    subcell_damping: PositiveFloat = 0.75
+    """Intensities are damped by exp(-this) at that spacing, as large shifts blur the high orders."""
     superstructure_intensity: PositiveFloat = 0.8
     """A reflection is of the superstructure if it is weaker than this share of the subcell's weakest."""
     merge_distance: PositiveFloat = 0.55
@@ -55,6 +64,8 @@ class Settings(BaseModel):
     α-PbO2 would both be half-empty NiAs."""
     operation_distance: PositiveFloat = 0.8
     """How far from a site an operation of a parent may leave an atom, as a share of its shortest bond."""
+    vacancy_misfit: PositiveFloat = 0.5
+    """The share of the limits on shift and strain for an operation that moves atoms onto vacant sites."""
     operation_trials: PositiveInt = 4
     """How many translations are tried in full with each rotation, the most promising first."""
     intermediate_share: PositiveFloat = 0.7
@@ -62,7 +73,15 @@ class Settings(BaseModel):
     under this share of the other's."""
 
     void_mismatch: PositiveFloat = 0.12
-    """How far a void's six neighbour distances may differ from an atom's (relative, root mean square)."""
+    """How far a void's neighbour distances may differ from an atom's (relative, root mean square)."""
+    void_neighbours: PositiveInt = 6
+    """How many neighbour distances describe a site."""
+    void_reach: PositiveFloat = 5.0
+    """Å. How far those neighbours are looked for."""
+    void_longest_bond: PositiveFloat = 4.0
+    """Å. An atom with no neighbour this close says nothing of what a site looks like."""
+    void_second_shell: PositiveFloat = 1.45
+    """In bond lengths. Atoms further apart may only be so because the sites between them are empty."""
     void_spacing: PositiveFloat = 0.85
     """A void's least distance to any atom, and to its own element, as a share of that atom's."""
     void_merge: PositiveFloat = 0.6

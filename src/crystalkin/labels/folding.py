@@ -22,7 +22,12 @@ class SiteFinder:
     def __init__(self, lattice: Floats, positions: Floats, reach: float) -> None:
         self._lattice = lattice
         self._images, self._sites = padded(lattice, positions, reach)
-        self._halves = np.einsum("ij,ij->i", self._images, self._images) / 2
+        # The nearest image y of a point x has the largest x·y - y²/2, which is (x, 1) times these.
+        self._terms = np.empty((4, len(self._images)), dtype=np.float32)
+        self._terms[:3], self._terms[3] = (
+            self._images.T,
+            np.einsum("ij,ij->i", self._images, self._images) / -2,
+        )
 
     def nearest(self, points: Floats) -> tuple[Integers, Floats]:
         """For fractional points in an array of any shape, the sites and the Cartesian vectors to them."""
@@ -32,12 +37,13 @@ class SiteFinder:
 
             found = KDTree(self._images).query(inside)[1]
         else:
+            extended = np.ones((len(inside), 4), dtype=np.float32)
+            extended[:, :3] = inside
             step = _BLOCK // len(self._images) + 1
-            blocks = (inside[start : start + step] for start in range(0, len(inside), step))
-            found = np.concatenate([(each @ self._images.T - self._halves).argmax(axis=1) for each in blocks])
-        return self._sites[found].reshape(points.shape[:-1]), (self._images[found] - inside).reshape(
-            points.shape
-        )
+            blocks = (extended[start : start + step] for start in range(0, len(inside), step))
+            found = np.concatenate([(each @ self._terms).argmax(axis=1) for each in blocks])
+        vectors = self._images.take(found, axis=0) - inside
+        return self._sites[found].reshape(points.shape[:-1]), vectors.reshape(points.shape)
 
 
 def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
@@ -49,10 +55,11 @@ def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
     lattice, matrix = reduction @ lattice, np.rint(matrix @ np.linalg.inv(reduction)).astype(np.int64)
     points = crystal.positions @ matrix
     most = int(len(crystal) / (1 - settings.vacant_share) / multiple + 1e-9)
-    clusters = _clusters(child, lattice, points, most)
-    if clusters is None:
+    bonds = child.bonds
+    merged = clusters(lattice, points, bonds.elements, settings.merge_distance * bonds.contacts, most)
+    if merged is None:
         return None
-    centres, sites = clusters
+    centres, sites = merged
     offsets = points - centres[sites]
     cells = np.rint(offsets)
     sums = np.zeros_like(centres)
@@ -69,14 +76,15 @@ def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
     return ParentCell(child, lattice, centres, matrix, np.zeros(3), sites, np.arange(len(centres)), multiple)
 
 
-def _clusters(child: Child, lattice: Floats, points: Floats, most: int) -> tuple[Floats, Integers] | None:
-    """The centres of the groups of folded atoms, and each atom's group. None if there are over `most`.
+def clusters(
+    lattice: Floats, points: Floats, elements: Integers, radii: Floats, most: int
+) -> tuple[Floats, Integers] | None:
+    """The centres of the groups that these atoms form, and each atom's group. None if there are over `most`.
 
     Each atom moves to the mean of those near it until it settles: the mean shift of Fukunaga and Hostetler
-    (IEEE Trans. Inf. Theory 21, 32, 1975). Near means closer than those two elements can be as neighbours.
+    (1975). `radii` says in Å what is near, for each two elements.
     """
-    elements = child.bonds.elements
-    limits = (child.settings.merge_distance * child.bonds.contacts[:, elements]) ** 2
+    limits = radii[:, elements] ** 2
     sites, centres = np.full(len(points), -1), list[Floats]()
     while len(seeds := np.flatnonzero(sites < 0)[: _BLOCK // len(points) + 1]):
         means, near = points[seeds], limits[elements[seeds]]

@@ -76,18 +76,19 @@ class MaskedSymmetries:
         loosest = settings.parent_tolerance * settings.moyopy_share
         # Where no group closes, moyopy halves the tolerance and so skips groups that spglib, which the
         # paper uses and which tightens by small steps, would find. So one step between is tried too.
-        best, distance = None, loosest
-        while not best or (distance == loosest * settings.tightening and best.tolerance < loosest):
+        best, tries = None, 0
+        while not best or (tries == 1 and best.tolerance < loosest):
+            distance, tries = loosest * settings.tightening**tries, tries + 1
             if distance < min(settings.symmetry_tolerance, loosest) / 2:
                 raise StructureError(f"the search for parents failed at every tolerance up to {loosest:g} Å")
             found = self.sites.search(masks, Tolerance(distance, settings.angle_tolerance))
             if found and (not best or found.order > best.order):
                 best = found
-            distance *= settings.tightening
         symmetry = self.own if self.own and best.order <= self.own.order else best.symmetry
         if symmetry is not self.own:
             self.searches[symmetry] = best
         # A search that had to tighten bounds nothing for certain; with few elements, go on searching.
-        if best.tolerance >= loosest or len(self.sites.crystal.elements) > settings.exhaustive_elements:
+        many = len(self.sites.crystal.elements) > settings.exhaustive_elements
+        if best.tolerance >= loosest or (many and tries <= 2):
             self._bounds.append((masks, self.sites.needed_masks(symmetry), symmetry))
         return symmetry

@@ -1,5 +1,6 @@
 """A parent's primitive cell, and where the child lies in it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -22,6 +23,17 @@ class Child:
     @cached_property
     def bonds(self) -> ShortestBonds:
         return ShortestBonds(self.crystal, self.settings)
+
+    @cached_property
+    def held(self) -> Integers:
+        return self.crystal.held
+
+    @cached_property
+    def amounts(self) -> list[tuple[int, int, float]]:
+        """The site, the element and the occupancy of all that it holds."""
+        sites, elements = self.crystal.occupancies.nonzero()
+        amounts = self.crystal.occupancies[sites, elements]
+        return list(zip(sites.tolist(), elements.tolist(), amounts.tolist(), strict=True))
 
     @cached_property
     def cell(self) -> "ParentCell":
@@ -79,9 +91,10 @@ class ParentCell:
 
     def averaged(self, occupancies: Floats) -> Floats:
         """Each site's mean over its orbit, given the occupancies of the child's sites."""
-        sums = np.zeros((self.orbits.max() + 1, occupancies.shape[1]))
+        sizes = np.bincount(self.orbits)
+        sums = np.zeros((len(sizes), occupancies.shape[1]))
         np.add.at(sums, self.orbits[self.sites[: len(occupancies)]], occupancies)
-        return sums[self.orbits] / (np.bincount(self.orbits)[self.orbits, None] * self.multiple)
+        return sums[self.orbits] / (sizes[self.orbits, None] * self.multiple)
 
     @cached_property
     def _moves(self) -> Floats:
@@ -111,7 +124,7 @@ class ParentCell:
 
     @cached_property
     def borne_out(self) -> bool:
-        """Whether shift and strain are within the limits and the bonds survive.
+        """Whether shift, strain and bond changes are within their limits, and not all near them.
 
         Bond changes are averaged over each orbit, so that one stray atom of a thermal snapshot does not
         count, while a change that symmetry forces on a whole orbit does.
@@ -122,5 +135,8 @@ class ParentCell:
             return True
         changes = self.child.bonds.changes(self.matrix @ self.lattice, self._moves)
         orbits = self.orbits[self.sites[: len(changes)]]
-        limits = np.bincount(orbits) * self.child.settings.parent_bond_change
-        return bool((np.bincount(orbits, changes) <= limits).all())
+        change = (np.bincount(orbits, changes) / np.maximum(np.bincount(orbits), 1)).max()
+        settings = self.child.settings
+        shares = self.shift / settings.max_parent_shift, self.strain / settings.max_parent_strain
+        bonds = float(change) / settings.parent_bond_change
+        return bonds <= 1 and math.hypot(*shares, bonds) <= settings.parent_misfit

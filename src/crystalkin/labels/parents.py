@@ -17,7 +17,8 @@ from crystalkin.labels.label import VACANCY, Label, Species
 from crystalkin.labels.masked_symmetry import MaskedSymmetries, Sites
 from crystalkin.labels.masks import Masks, join, members
 from crystalkin.labels.parent_cell import Child, ParentCell
-from crystalkin.labels.pseudosymmetry import Supergroup, supergroups
+from crystalkin.labels.pseudosymmetry import supergroups
+from crystalkin.labels.supergroup import Supergroup
 from crystalkin.labels.symmetry import EXACT, OwnSymmetry, Symmetry, Tolerance, search
 from crystalkin.labels.vacancies import find_voids
 
@@ -89,10 +90,7 @@ class _ParentSearch:
         if rule == "geometry":
             groups = supergroups(self.child, self.own)
             for group in groups:
-                first: dict[int, int] = {}
-                orbits = group.orbits[group.folded.sites].tolist()
-                partition = tuple([first.setdefault(orbit, atom) for atom, orbit in enumerate(orbits)])
-                if (group.order, partition) not in self._listed:
+                if (group.order, group.partition) not in self._listed:
                     yield from self._of_supergroup(group, not any(each.is_above(group) for each in groups))
 
     def _paper_masks(self) -> list[Masks]:

@@ -6,7 +6,6 @@ closest first. Each group on the way is a candidate parent.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -25,10 +24,8 @@ from crystalkin.labels.point_groups import (
     outside,
 )
 from crystalkin.labels.subcells import subcell_matrices
+from crystalkin.labels.supergroup import Supergroup
 from crystalkin.labels.symmetry import OwnSymmetry
-
-_PROBES = 4
-"""Sites that are tried first, which rules out most operations cheaply."""
 
 
 class Operation(NamedTuple):
@@ -38,54 +35,8 @@ class Operation(NamedTuple):
     permutation: Permutation
     masks: Masks
     """The elements that then share sites."""
-
-
-class Supergroup:
-    """A group on a folded cell."""
-
-    def __init__(self, folded: ParentCell, group: Group, masks: Masks) -> None:
-        self.folded, self.group, self.masks = folded, group, masks
-        self.order = len(group.operations) * folded.multiple
-        """The number of operations in the child's cell."""
-        self.orbits: Integers = np.array([*map(min, zip(*group.operations.values(), strict=True))])
-
-    @cached_property
-    def cell(self) -> ParentCell:
-        """The metric and the positions, averaged over the group (Grosse-Kunstleve and Adams, Acta Cryst.
-        A58, 60, 2002)."""
-        folded = self.folded
-        rotations = matrices_of(self.group.operations).astype(float)
-        turned = rotations @ folded.lattice
-        metric = np.einsum("gij,gkj->ik", turned, turned)
-        lattice = np.linalg.cholesky(metric)
-        lattice *= np.cbrt(abs(np.linalg.det(folded.lattice)) / lattice.diagonal().prod())
-        # Each operation's translation is the mean of its offsets. Their circular mean says how to unwrap.
-        offsets = folded.positions[list(self.group.operations.values()),] - folded.positions @ rotations
-        offsets -= np.angle(np.exp(2j * np.pi * offsets).sum(axis=1, keepdims=True)) / (2 * np.pi)
-        offsets -= np.rint(offsets)
-        offsets -= offsets.sum(axis=1, keepdims=True) / len(folded.positions)
-        moves = (offsets @ np.linalg.inv(rotations)).sum(axis=0) / len(rotations)
-        return replace(folded, lattice=lattice, positions=folded.positions + moves, orbits=self.orbits)
-
-    @cached_property
-    def entropy(self) -> float:
-        """The entropy of mixing in the child's cell: -Σ x ln x over sites, for elements and vacancies."""
-        shares = self.cell.averaged(self.folded.child.crystal.occupancies)
-        shares = np.append(shares, 1 - shares.sum(axis=1)).clip(1e-12)
-        return -float(shares @ np.log(shares)) * self.folded.multiple
-
-    def is_above(self, lower: "Supergroup") -> bool:
-        """Whether it has the same masks as another, and a multiple of its operations."""
-        return self.masks == lower.masks and self.order > lower.order and self.order % lower.order == 0
-
-    def supersedes(self, lower: "Supergroup") -> bool:
-        """Whether a group below it is neither much nearer the child nor much more ordered."""
-        share = self.folded.child.settings.intermediate_share
-        return (
-            self.is_above(lower)
-            and lower.cell.distortion > share * self.cell.distortion - 1e-2
-            and lower.entropy > share * self.entropy - 1e-3
-        )
+    loose: int
+    """The elements, as bits, of the sites of which it moves some into empty space; 0 if there are none."""
 
 
 def supergroups(child: Child, own: OwnSymmetry) -> list[Supergroup]:
@@ -93,7 +44,7 @@ def supergroups(child: Child, own: OwnSymmetry) -> list[Supergroup]:
     found: list[Supergroup] = []
     subcells = (fold(child, *each) for each in subcell_matrices(child.crystal, child.settings))
     for folded in (*subcells, child.cell):
-        if folded and folded.shift <= child.settings.max_parent_shift:
+        if folded is child.cell or (folded and folded.shift <= child.settings.max_parent_shift):
             for each in sorted(_FoldedSymmetry(folded, own).candidates(), key=lambda each: -each.order):
                 if not any(higher.supersedes(each) for higher in found) and each.cell.borne_out:
                     found.append(each)
@@ -112,114 +63,161 @@ class _FoldedSymmetry:
 
     @cached_property
     def _held(self) -> Integers:
+        """Each site's elements, as bits."""
         held = np.zeros(len(self.folded.positions), dtype=np.int64)
-        np.bitwise_or.at(held, self.folded.sites, self.folded.child.crystal.held)
+        np.bitwise_or.at(held, self.folded.sites, self.folded.child.held)
         return held
 
     @cached_property
     def _bond_lengths(self) -> Floats:
         """Å. The mean distance of each site's atoms from their nearest neighbours."""
-        return np.bincount(self.folded.sites, self.folded.child.bonds.shortest) / np.bincount(
-            self.folded.sites
-        )
+        sites = self.folded.sites
+        return np.bincount(sites, self.folded.child.bonds.shortest) / np.bincount(sites)
 
     @cached_property
     def _limits(self) -> Floats:
         """Å. How far from another site an operation may leave each site."""
-        return np.minimum(
-            self.settings.operation_distance * self._bond_lengths, 2 * self.settings.max_parent_shift
-        )
+        settings = self.settings
+        return np.minimum(settings.operation_distance * self._bond_lengths, 2 * settings.max_parent_shift)
 
     def candidates(self) -> Iterator[Supergroup]:
-        """A chain of growing groups for the masks that each one or two operations need, and for all."""
-        strains = lattice_rotations(self.folded.lattice, self.settings.max_parent_strain)
-        if self.folded.multiple == 1 and len(strains) <= self.own.order:
+        folded = self.folded
+        strains = lattice_rotations(folded.lattice, self.settings.max_parent_strain)
+        if folded.multiple == 1 and len(strains) <= self.own.order:
             return
-        base = self._own_group()
-        if base is None:
+        group = self._own_group()
+        if group is None:
             return
-        mixed = join(self._held.tolist())
-        if self.folded.multiple > 1:
-            yield Supergroup(self.folded, base, mixed)
-        operations = self._operations(outside(frozenset(base.operations), tuple(strains)), strains)
-        needs, seen, extended = {each.masks for each in operations}, set(), cache(Group.extended)
-        pairs = {join(first + second) for first in needs for second in needs}
-        for allowed in sorted(pairs | {join(mask for masks in needs for mask in masks)}):
-            group, masks = base, mixed
-            within = {each for each in needs if meet(each, allowed) == each}
-            for each in operations:
-                if each.rotation in group.operations or each.masks not in within:
-                    continue
-                if larger := extended(group, each.rotation, each.permutation):
-                    group, masks = larger, join(masks + each.masks)
-                    if (key := frozenset(group.operations.items())) not in seen:
-                        seen.add(key)
-                        yield Supergroup(self.folded, group, masks)
+        shift = folded.shift / self.settings.max_parent_shift if folded.multiple > 1 else 0
+        base = Supergroup(folded, group, join(self._held.tolist()), shift)
+        if folded.multiple > 1:
+            yield base
+        operations = self._operations(outside(frozenset(group.operations), tuple(strains)), strains)
+        whole = [each for each in operations if not each.loose]
+        for chain in _chains(base, whole):
+            yield from chain
+        for elements in sorted({each.loose for each in operations} - {0}):
+            yield from self._with_vacancies(base, elements, operations)
+
+    def _with_vacancies(
+        self, base: Supergroup, elements: int, operations: list[Operation]
+    ) -> Iterator[Supergroup]:
+        """Take the symmetry of the sites that do not hold these elements, and fold the others into it."""
+        is_loose = (self._held == elements).tolist()
+        if all(is_loose):
+            return
+        loose = np.flatnonzero(is_loose)
+
+        def of_the_rest(permutation: Permutation) -> Permutation:
+            return tuple([site if is_loose[site] else image for site, image in enumerate(permutation)])
+
+        generators = {number: of_the_rest(each) for number, each in base.group.generators.items()}
+        group = Group.generated(generators, len(is_loose))
+        rest = [
+            each._replace(permutation=of_the_rest(each.permutation))
+            for each in operations
+            if each.loose in (0, elements)
+            and not any(mask & elements for mask in each.masks if mask != elements)
+        ]
+        rest = [each for each in rest if len(set(each.permutation)) == len(is_loose)]
+        needed = {each.rotation for each in rest if each.loose}
+        radius = float(self._limits[loose].min())
+        for chain in _chains(Supergroup(self.folded, group, base.masks, base.misfit), rest) if group else ():
+            tried = (each for each in reversed(chain) if not needed.isdisjoint(each.group.generators))
+            if highest := next(filter(None, (each.with_vacant_sites(loose, radius) for each in tried)), None):
+                yield highest
 
     def _own_group(self) -> Group | None:
         """The child's own operations in the folded cell. None if they do not keep its lattice and sites."""
         folded = self.folded
-        group: Group | None = Group.trivial(len(folded.positions))
         if self.own.order == 1:
-            return group
+            return Group.generated({}, len(folded.positions))
         rotations, translations = self.own.generators
-        exact = np.linalg.inv(folded.matrix) @ rotations @ folded.matrix
+        exact = np.linalg.solve(folded.matrix, rotations @ folded.matrix)
         rotations = np.rint(exact)
         if np.abs(exact - rotations).max() > 1e-6:
             return None
-        images, _ = self._finder.nearest(
-            folded.positions @ rotations + (translations @ folded.matrix)[:, None]
-        )
-        for number, sites in zip(numbers_of(rotations.astype(np.int64)), images.tolist(), strict=True):
-            group = group.extended(number, tuple(sites)) if group and len(set(sites)) == len(sites) else None
-        return group
+        moved = folded.positions @ rotations + (translations @ folded.matrix)[:, None]
+        permutations = map(tuple, self._finder.nearest(moved)[0].tolist())
+        generators = dict(zip(numbers_of(rotations.astype(np.int64)), permutations, strict=True))
+        return Group.generated(generators, len(folded.positions))
 
     def _operations(self, numbers: list[int], strains: dict[int, float]) -> list[Operation]:
-        """The operations with these rotations that permute the sites, the closest first."""
+        """The operations with these rotations that permute the sites, or all but a few of one kind. The
+        closest come first."""
         if not numbers:
             return []
-        positions, count = self.folded.positions, len(self.folded.positions)
-        inverse = np.linalg.inv(self.folded.lattice)
-        turned = positions @ matrices_of(numbers)
-        rows, translations = self._trials(turned)
-        for _ in range(2):  # The translation is refined by the mean offset.
-            images, vectors = self._finder.nearest(turned[rows] + translations[:, None])
-            means = vectors.sum(axis=1) / count
-            translations = translations + means @ inverse
-        vectors -= means[:, None]
+        settings, held, count = self.settings, self._held, len(self._held)
+        turned = self.folded.positions @ matrices_of(numbers)
+        translations = self._trials(turned)
+        images, vectors = self._finder.nearest(
+            (turned[:, None] + translations[:, :, None]).reshape(-1, count, 3)
+        )
+        # The translation is refined by the mean offset of the sites that land near one.
+        near = np.einsum("ijk,ijk->ij", vectors, vectors) < self._limits**2
+        vectors -= (near[:, None] @ vectors) / near.sum(axis=1)[:, None, None]
         distances = np.sqrt(np.einsum("ijk,ijk->ij", vectors, vectors))
-        fits = (distances < self._limits).all(axis=1)
-        shifts = distances[fits].max(axis=1) / (2 * self.settings.max_parent_shift)
-        operations = []
-        for row, shift, sites, held in zip(
-            rows[fits].tolist(),
-            shifts.tolist(),
-            images[fits].tolist(),
-            (self._held[images[fits]] | self._held).tolist(),
-            strict=True,
+        near = distances < self._limits
+        rows = (near.sum(axis=1) >= (1 - settings.vacant_share) * count).nonzero()[0]
+        near, images = near[rows], images[rows]
+        shifts = (distances[rows] * near).max(axis=1) / (2 * settings.max_parent_shift)
+        strays = np.bitwise_or.reduce(held * ~near, axis=1)
+        operations, kinds, joined = [], {0, *held.tolist()}, cache(join)
+        pairs = (held[images] * near | held).tolist()
+        for row, shift, loose, sites, shared in zip(
+            rows.tolist(), shifts.tolist(), strays.tolist(), images.tolist(), pairs, strict=True
         ):
-            if len(set(sites)) == count:
-                misfit = round(max(shift, strains[numbers[row]] / self.settings.max_parent_strain), 4)
-                operations.append(Operation(misfit, numbers[row], tuple(sites), join(held)))
+            rotation = numbers[row // translations.shape[1]]
+            misfit = round(max(shift, strains[rotation] / settings.max_parent_strain), 4)
+            if (loose in kinds and misfit < settings.vacancy_misfit) if loose else len(set(sites)) == count:
+                operations.append(Operation(misfit, rotation, tuple(sites), joined(frozenset(shared)), loose))
         return sorted(operations)
 
-    def _trials(self, turned: Floats) -> tuple[Integers, Floats]:
-        """Rows of `turned`, and translations, that may be operations. They put one site, the pivot, on each
+    def _trials(self, turned: Floats) -> Floats:
+        """For each rotated copy of the sites, the translations to try. They put one site, the pivot, on each
         other one. The pivot has short bonds and is of a rare kind, as the centre of a rigid polyhedron is."""
         positions, held, lengths = self.folded.positions, self._held, self._bond_lengths
         alike = (held[:, None] == held).sum(axis=1)
         pivot = int((lengths.round(3) ** 3 * np.sqrt(alike)).argmin())
         most = (1 + self.settings.parent_bond_change) ** 2
-        targets = np.flatnonzero((lengths < most * lengths[pivot]) & (lengths * most > lengths[pivot]))
+        targets = ((lengths < most * lengths[pivot]) & (lengths * most > lengths[pivot])).nonzero()[0]
         translations = positions[targets] - turned[:, pivot, None]
         # Rank the translations of each rotation by more and more sites, and keep fewer and fewer.
-        trials, kept, probes = self.settings.operation_trials, len(targets), _PROBES
+        trials = self.settings.operation_trials
+        kept, probes = len(targets), min(trials, len(positions))
         while kept > trials:
             sites = np.arange(probes) * len(positions) // probes
             images, vectors = self._finder.nearest(turned[:, None, sites] + translations[:, :, None])
-            misfits = np.einsum("ijkl,ijkl->ij", vectors, vectors) / probes
-            misfits += (held[images] != held[sites]).sum(axis=2) * (self.settings.same_shift**2 / probes)
-            kept, probes = max(kept // _PROBES, trials), min(probes * 2, len(positions))
+            misfits = np.einsum("ijkl,ijkl->ij", vectors, vectors)
+            misfits += (held[images] != held[sites]).sum(axis=2) * self.settings.same_shift**2  # For ties.
+            kept, probes = max(kept // 4, trials), min(probes * 2, len(positions))
             best = misfits.round(4).argsort(axis=1, kind="stable")[:, :kept]
             translations = translations[np.arange(len(turned))[:, None], best]
-        return np.arange(len(turned)).repeat(kept), translations.reshape(-1, 3)
+        return translations
+
+
+def _chains(base: Supergroup, operations: list[Operation]) -> Iterator[list[Supergroup]]:
+    """A chain of growing groups for the masks that each one or two operations need, and for all of them.
+    No group is given twice."""
+    needs = {each.masks for each in operations}
+    unions = {join(first + second) for first in needs for second in needs if first <= second}
+    unions.add(join(mask for masks in needs for mask in masks))
+    steps: dict[tuple[Supergroup, int], Supergroup | None] = {}
+    known: dict[frozenset[tuple[int, Permutation]], Supergroup] = {}
+    for allowed in sorted(unions):
+        within = {each for each in needs if meet(each, allowed) == each}
+        current, chain = base, []
+        for position, (misfit, rotation, permutation, masks, _) in enumerate(operations):
+            if rotation in current.group.operations or masks not in within:
+                continue
+            if (current, position) not in steps:
+                steps[current, position] = None
+                if group := current.group.extended({rotation: permutation}):
+                    key = frozenset(group.operations.items())
+                    if key not in known:
+                        mixed = join(current.masks + masks)
+                        known[key] = Supergroup(base.folded, group, mixed, max(misfit, current.misfit))
+                        chain.append(known[key])
+                    steps[current, position] = known[key]
+            current = steps[current, position] or current
+        yield chain

@@ -26,7 +26,7 @@ def subcell_matrices(crystal: Crystal, settings: Settings) -> list[tuple[int, In
     """Each candidate's number of cells in this one, and M with x_subcell = x @ M. The smallest cell first."""
     if len(crystal) < 2:
         return []
-    indices, intensities = _intensities(crystal, settings.subcell_resolution * atomic_spacing(crystal))
+    indices, intensities = _intensities(crystal, settings)
     reflections, found = indices.tolist(), set[Triangle]()
     for pattern, order in zip(intensities.tolist(), np.argsort(-intensities).tolist(), strict=True):
         strongest = ((reflections[each], pattern[each]) for each in order)
@@ -39,13 +39,13 @@ def subcell_matrices(crystal: Crystal, settings: Settings) -> list[tuple[int, In
     ]
 
 
-def _intensities(crystal: Crystal, resolution: float) -> tuple[Integers, Floats]:
-    """Miller indices down to this spacing, and |F/F(000)|² for point atoms (International Tables B, 1.2).
+def _intensities(crystal: Crystal, settings: Settings) -> tuple[Integers, Floats]:
+    """Miller indices down to the resolution, and |F/F(000)|² for Gaussian atoms.
 
     There is one row of intensities for each element, one for all atoms, and one for the cations: all but
     the most electronegative element.
     """
-    weights = crystal.occupancies.T
+    weights, resolution = crystal.occupancies.T, settings.subcell_resolution * atomic_spacing(crystal)
     if len(weights) > 1:
         total = weights.sum(axis=0)
         anion = max(range(len(weights)), key=lambda column: ELECTRONEGATIVITY[crystal.elements[column]])
@@ -54,7 +54,8 @@ def _intensities(crystal: Crystal, resolution: float) -> tuple[Integers, Floats]
     a, b, c = (np.sqrt((crystal.lattice**2).sum(axis=1)) / resolution).astype(int).tolist()
     box = np.indices((a + 1, 2 * b + 1, 2 * c + 1)).reshape(3, -1).T - (0, b, c)
     vectors = box @ np.linalg.inv(crystal.lattice).T
-    kept = np.einsum("ij,ij->i", vectors, vectors) < resolution**-2
+    squares = np.einsum("ij,ij->i", vectors, vectors) * resolution**2
+    kept = squares < 1
     kept[: (2 * b + 1) * (2 * c + 1) // 2 + 1] = False  # 000, and the Friedel mates in the plane h = 0.
     # exp(2πi h·x) is a product over the axes, which turns the sum over atoms into one matrix product.
     most = max(a, b, c)
@@ -63,7 +64,7 @@ def _intensities(crystal: Crystal, resolution: float) -> tuple[Integers, Floats]
     planes = waves[most : most + a + 1, None, 0] * waves[most - b : most + b + 1, 1]
     lines = waves[most - c : most + c + 1, 2].T * weights[:, :, None].astype(np.float32)
     factors = (planes.reshape(-1, len(crystal)) @ lines).reshape(len(weights), -1)[:, kept]
-    return box[kept], np.abs(factors) ** 2
+    return box[kept], np.abs(factors) ** 2 * np.exp(-settings.subcell_damping * squares[kept])
 
 
 def _main_lattices(strongest: Iterable[tuple[list[int], float]], ratio: float) -> Iterator[Triangle]:

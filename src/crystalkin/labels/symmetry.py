@@ -160,12 +160,13 @@ def own_symmetry(crystal: Crystal, settings: Settings) -> tuple[Crystal, OwnSymm
     above it, and there moyopy gives the same in a fraction of the time.
     """
     tolerance = settings.symmetry_tolerance
-    loose = search_crystal(crystal, tolerance * 2.5, settings)
+    loose = search_crystal(crystal, tolerance * settings.symmetry_margin, settings)
     if loose and loose.tolerance > tolerance:
         ideal = loose.idealised(crystal, crystal.occupancies)
-        if loose.order == 1 or loose.misfit(crystal, ideal) < tolerance / 5:
+        # An operation misplaces an atom by up to twice its distance from its idealised place.
+        if loose.order == 1 or 2 * loose.misfit(crystal, ideal) < tolerance / settings.symmetry_margin:
             return _canonical(ideal, loose)
-    tight = search_crystal(crystal, tolerance / 4, settings)
+    tight = search_crystal(crystal, tolerance * settings.rounding_share, settings)
     cell = _canonical(tight.idealised(crystal, crystal.occupancies), tight)[0] if tight else crystal
     ideal = _symmetrised_by_spglib(cell, settings)
     exact = search_crystal(ideal, min(EXACT, tolerance), settings)

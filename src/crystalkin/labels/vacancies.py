@@ -1,4 +1,8 @@
-"""Ordered vacancies: Voronoi voids whose surroundings look like those of one of the structure's atoms."""
+"""Ordered vacancies: Voronoi voids whose surroundings look like those of one of the structure's atoms.
+
+This is the vacancy filling of the paper (arXiv 2604.21386, appendix A). A site's surroundings are the
+distances to its nearest neighbours.
+"""
 
 from itertools import product
 from typing import NamedTuple
@@ -6,21 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import Floats, Integers, padded, squared_distances
 from crystalkin.crystal.neighbours import close_pairs
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 
-_NEIGHBOURS = 6
-_REACH = 5.0
-"""Å. Neighbours are looked for this far."""
-_LONGEST_BOND = 4.0
-"""Å. An atom with no neighbour this close says nothing of what a site looks like."""
-_SECOND_SHELL = 1.45
-"""In bonds. Atoms further apart than this may only be so because the sites between them are empty."""
 _OCTANTS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _BLOCK = 200_000
 """Distances in one array. Past this, a grid costs more than the Voronoi construction that it may spare."""
+_BOX = 1.1
+"""Å. The edge of the grid's first boxes. It only affects speed."""
+_OFF_FACES = 3.3e-6
+"""Keeps round coordinates off the cell's faces, and off the edges at which they are rounded."""
+_JITTER = 1e-6
+"""Å. Moving atoms by this much spares Qhull the costly merging of tetrahedra that share a sphere."""
 
 
 class Voids(NamedTuple):
@@ -29,120 +33,151 @@ class Voids(NamedTuple):
     """For each void, the column of the element that would fill it."""
 
 
-class _Likeness:
-    """How much the surroundings of any point look like those of an atom."""
+class _Surroundings:
+    """The neighbour distances of each orbit's atoms, as templates, and how well any point matches them."""
 
     def __init__(self, crystal: Crystal, orbits: list[int], settings: Settings) -> None:
+        self._reach, self._neighbours = reach, neighbours = settings.void_reach, settings.void_neighbours
         elements = crystal.occupancies.argmax(axis=1)
         order = elements.argsort(kind="stable")
-        self.atoms, sites = padded(crystal.lattice, crystal.positions[order], _REACH)
+        self.atoms, sites = padded(crystal.lattice, crystal.positions[order], reach)
         self._starts = elements[order][sites].searchsorted(np.arange(len(crystal.elements)))
         # A point (x, 1, x²) times these gives its squared distances. Far dummies make up the neighbours.
-        self._terms = np.zeros((5, len(sites) + _NEIGHBOURS), dtype=np.float32)
-        self._terms[3], self._terms[4] = 4 * _REACH**2, 1
-        self._terms[:3, : len(sites)], self._terms[3, : len(sites)] = (
-            -2 * self.atoms.T,
-            (self.atoms**2).sum(axis=1),
-        )
+        self._terms = np.zeros((5, len(sites) + neighbours), dtype=np.float32)
+        self._terms[3], self._terms[4] = 4 * reach**2, 1
+        self._terms[:3, : len(sites)] = -2 * self.atoms.T
+        self._terms[3, : len(sites)] = np.einsum("ij,ij->i", self.atoms, self.atoms)
 
         models = sorted(set(orbits))
-        squared = self._squared(crystal.positions[models] @ crystal.lattice)
-        squared[squared < 0.05] = _REACH**2  # The atom itself.
+        squared = self.squared_distances(crystal.positions[models] @ crystal.lattice)
+        squared[squared < 0.05] = reach**2  # The atom itself.
         distances = self._nearest(squared)
-        contacts = np.full((len(crystal.elements),) * 2, _REACH)
+        contacts = np.full((len(crystal.elements),) * 2, reach)
         np.minimum.at(contacts, elements[models], np.sqrt(np.minimum.reduceat(squared, self._starts, axis=1)))
-        self.room = (
-            np.minimum(contacts, _SECOND_SHELL * contacts.min(axis=1)[:, None]) * settings.void_spacing
-        )
-        """How close an atom of one element (row) may be put to each element."""
-        bonded = distances[:, 0] < _LONGEST_BOND
+        second_shell = settings.void_second_shell * contacts.min(axis=1)[:, None]
+        self.room = np.minimum(contacts, second_shell) * settings.void_spacing
+        """Å. How close an atom of one element (row) may be put to each element."""
+        bonded = distances[:, 0] < settings.void_longest_bond
         self.templates, self.elements = distances[bonded], elements[models][bonded]
 
-    def _squared(self, points: Floats) -> Floats:
+    def squared_distances(self, points: Floats) -> Floats:
+        """From Cartesian points to `atoms`, and then to the dummies."""
         extended = np.ones((len(points), 5), dtype=np.float32)
         extended[:, :3], extended[:, 4] = points, np.einsum("ij,ij->i", points, points)
         return extended @ self._terms
 
-    @staticmethod
-    def _nearest(squared: Floats) -> Floats:
-        return np.sqrt(np.sort(squared, axis=1)[:, :_NEIGHBOURS].clip(0, _REACH**2))
+    def _nearest(self, squared: Floats) -> Floats:
+        nearest = np.sort(squared, axis=1)[:, : self._neighbours]
+        return np.sqrt(np.minimum(np.abs(nearest), self._reach**2))
 
-    def with_room(self, points: Floats, slack: float) -> tuple[NDArray[np.bool_], Floats]:
-        """Whether each element has room within `slack` Å of each point; and the squared distances."""
-        squared = self._squared(points)
+    def with_room(self, squared: Floats, slack: float) -> NDArray[np.bool_]:
+        """Whether each element has room within `slack` Å of each point, given its squared distances."""
         to_element = np.minimum.reduceat(squared, self._starts, axis=1)
-        return (to_element[:, None] >= np.maximum(self.room - slack, 0) ** 2 - 1e-3).all(axis=2), squared
+        return (to_element[:, None] >= np.maximum(self.room - slack, 0) ** 2 - 1e-3).all(axis=2)
 
     def mismatch(self, points: Floats, slack: float = 0) -> Floats:
         """For each point and template, the least that the relative differences of neighbour distances (root
         mean square) can be within `slack` Å of the point. Infinite where an atom has no room."""
         result = np.full((len(points), len(self.templates)), np.inf)
-        step = max(_BLOCK // max(len(self.atoms), _NEIGHBOURS * len(self.templates)), 1)
+        step = max(_BLOCK // max(len(self.atoms), self._neighbours * len(self.templates)), 1)
         for start in range(0, len(points), step):
-            roomy, squared = self.with_room(points[start : start + step], slack)
-            rows = np.flatnonzero(roomy.any(axis=1))
+            squared = self.squared_distances(points[start : start + step])
+            roomy = self.with_room(squared, slack)
+            rows = np.nonzero(roomy.any(axis=1))[0]
             errors = np.maximum(np.abs(self._nearest(squared[rows])[:, None] - self.templates) - slack, 0)
             errors /= self.templates
-            spread = np.sqrt(np.einsum("ijk,ijk->ij", errors, errors) / _NEIGHBOURS)
+            spread = np.sqrt(np.einsum("ijk,ijk->ij", errors, errors) / self._neighbours)
             result[start + rows] = np.where(roomy[rows][:, self.elements], spread, np.inf)
         return result
 
 
 def find_voids(crystal: Crystal, orbits: list[int], settings: Settings) -> Voids | None:
     """The voids of an ordered, reduced cell that one of its own elements would fit, if any."""
-    likeness = _Likeness(crystal, orbits, settings)
-    bonds = likeness.templates[_with_room(crystal, likeness)[likeness.elements], 0]
-    if not len(bonds):
+    surroundings = _Surroundings(crystal, orbits, settings)
+    if not len(surroundings.templates):
         return None
-    centres = _void_centres(crystal, likeness, float(bonds.max()) / settings.void_spacing, settings)
-    mismatch = likeness.mismatch(centres @ crystal.lattice)
+    centres = _void_centres(crystal, surroundings, settings)
+    if not len(centres):
+        return None
+    mismatch = surroundings.mismatch(centres @ crystal.lattice)
     scores = mismatch.min(axis=1)
     good = scores <= settings.void_mismatch
     if not good.any():
         return None
-    centres, fillers = centres[good], likeness.elements[mismatch[good].argmin(axis=1)]
-    kept = _compatible(crystal.lattice, centres, scores[good], likeness.room[fillers][:, fillers])
+    centres, fillers = centres[good], surroundings.elements[mismatch[good].argmin(axis=1)]
+    kept = _compatible(crystal.lattice, centres, scores[good], surroundings.room[fillers][:, fillers])
     return Voids(centres[kept], fillers[kept]) if kept.any() else None
 
 
-def _with_room(crystal: Crystal, likeness: _Likeness) -> NDArray[np.bool_]:
-    """Which elements may have room somewhere. That spares dense structures the Voronoi construction, and
-    shrinks it for others. The cell is cut into boxes, and those that may have room are halved a few times."""
-    counts = np.ceil(np.sqrt((crystal.lattice**2).sum(axis=1)) / 1.1).astype(int)
-    if counts.prod() * len(likeness.atoms) > _BLOCK:
-        return np.ones(len(crystal.elements), dtype=bool)
+def _atoms_around_voids(
+    crystal: Crystal, surroundings: _Surroundings, settings: Settings
+) -> tuple[Floats, float]:
+    """The atoms whose Voronoi vertices may be voids, and the largest radius of a void in Å.
+
+    The cell is cut into boxes, and those that may hold a void are halved a few times. That spares dense
+    structures the Voronoi construction, and shrinks it for others.
+    """
+    bonds = surroundings.templates[:, 0] / settings.void_spacing
+    counts = np.ceil(np.sqrt((crystal.lattice**2).sum(axis=1)) / _BOX).astype(int)
+    if counts.prod() * len(surroundings.atoms) > _BLOCK:
+        return padded(crystal.lattice, crystal.positions, bonds.max())[0], bonds.max()
     box = crystal.lattice / counts[:, None]
     points = (np.indices(counts).reshape(3, -1).T + 0.5) @ box
     corners = _OCTANTS @ box
-    slack = float(np.sqrt((corners**2).sum(axis=1).max()))
-    for _level in range(5):
-        roomy, _ = likeness.with_room(points, slack)
+    slack = float(np.einsum("ij,ij->i", corners, corners).max()) ** 0.5
+    for level in range(5):
+        roomy = surroundings.with_room(surroundings.squared_distances(points), slack)
         points = points[roomy.any(axis=1)]
-        if not 0 < 8 * len(points) * len(likeness.atoms) < _BLOCK:
+        if level == 4 or not 0 < 8 * len(points) * len(surroundings.atoms) < _BLOCK:
             break
         corners, slack = corners / 2, slack / 2
         points = (points[:, None] + corners).reshape(-1, 3)
-    return np.logical_or.reduce(roomy)
+    if len(points):
+        points = points[surroundings.mismatch(points, slack).min(axis=1) <= settings.void_mismatch]
+    if not len(points):
+        return points, 0
+    # A vertex that joins a void lies this near a box's centre, and its atoms as near as the box's nearest.
+    margin = 2 * (slack + settings.void_merge / 2)
+    squared = surroundings.squared_distances(points)[:, : len(surroundings.atoms)]
+    near = squared < (np.sqrt(np.abs(squared.min(axis=1, keepdims=True))) + margin) ** 2
+    return surroundings.atoms[near.any(axis=0)], bonds[roomy[:, surroundings.elements].any(axis=0)].max()
 
 
-def _void_centres(crystal: Crystal, likeness: _Likeness, largest: float, settings: Settings) -> Floats:
-    """The fractional centres of groups of Voronoi vertices that are near to looking like a site, and no
-    further than `largest` Å from their atoms."""
+def _voronoi_vertices(atoms: Floats) -> tuple[Floats, Floats]:
+    """The centre and the radius of each Delaunay tetrahedron's circumscribed sphere."""
     from scipy.spatial import Delaunay, QhullError
 
-    atoms, _ = padded(crystal.lattice, crystal.positions, largest)
+    jittered = atoms + _JITTER * np.sin(np.arange(atoms.size) ** 2).reshape(-1, 3)
     try:
-        mesh = Delaunay(atoms, qhull_options="Qbb Qz Q12 Qt Q5 Q8")  # Q5, Q8: skip what is unused
-    except (QhullError, ValueError):  # Too few atoms, or all in one plane.
-        return np.empty((0, 3))
-    # Each tetrahedron's plane under the lifting paraboloid gives its circumcentre, even if it is flat.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        vertices = mesh.equations[:, :3] / (-2 * mesh.paraboloid_scale * mesh.equations[:, 3:4])
-        radii = np.sqrt(((vertices - atoms[mesh.simplices[:, 0] % len(atoms)]) ** 2).sum(axis=1))
-        points = vertices @ np.linalg.inv(crystal.lattice)
-    inside = (radii <= largest) & (np.abs(points - 0.5) <= 0.5).all(axis=1)
-    near = likeness.mismatch(vertices[inside], settings.void_merge / 2).min(axis=1) <= settings.void_mismatch
-    points = points[inside][near]
+        mesh = Delaunay(jittered, qhull_options="Q0 Q5 Q8")  # No merging, and nothing that is unused.
+    except QhullError:
+        try:
+            mesh = Delaunay(atoms, qhull_options="QJ")  # Qhull jitters them itself, until it succeeds.
+        except QhullError as error:
+            raise StructureError(f"the search for vacancies failed: {str(error).splitlines()[0]}") from None
+    corners = atoms[mesh.simplices]
+    edges = corners[:, 1:] - corners[:, :1]
+    solid = np.abs(np.linalg.det(edges)) > 1e-2  # The jitter cuts flat ones from the faces of polyhedra.
+    edges = edges[solid]
+    offsets = np.linalg.solve(edges, np.einsum("ijk,ijk->ij", edges, edges)[:, :, None] / 2)[:, :, 0]
+    return corners[solid, 0] + offsets, np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+
+
+def _void_centres(crystal: Crystal, surroundings: _Surroundings, settings: Settings) -> Floats:
+    """The fractional centres of the groups of Voronoi vertices that nearly match a template."""
+    atoms, largest = _atoms_around_voids(crystal, surroundings, settings)
+    if len(atoms) < 5:
+        return atoms[:0]
+    vertices, radii = _voronoi_vertices(atoms)
+    wanted = (radii <= largest) & (radii >= surroundings.room.min() - settings.void_merge / 2)
+    points = (vertices[wanted] @ np.linalg.inv(crystal.lattice) + _OFF_FACES) % 1 - _OFF_FACES
+    _, first = np.unique(np.floor((points + _OFF_FACES) * 1e5) @ (1e10, 1e5, 1), return_index=True)
+    points, radii = points[first], radii[wanted][first]
+    vertices = points @ crystal.lattice
+    near = surroundings.mismatch(vertices, settings.void_merge / 2).min(axis=1) <= settings.void_mismatch
+    # At the edge of the atoms that were taken, a sphere may hold others.
+    nearest = surroundings.squared_distances(vertices[near]).min(axis=1)
+    points = points[near][nearest > radii[near] ** 2 - 1e-2]
     if not len(points):
         return points
     points = _distinct(crystal.lattice, points, 1e-3)
