@@ -16,7 +16,7 @@ from crystalkin.crystal.errors import (
 )
 
 if TYPE_CHECKING:
-    from crystalkin.api import compare, iter_labels, label, label_many, open, parent_cif
+    from crystalkin.api import compare, diffraction, get, iter_labels, label, label_many, open, parent_cif
     from crystalkin.crystal.settings import Settings
     from crystalkin.knowledge_base import KnowledgeBase
     from crystalkin.labels.label import Label
@@ -38,6 +38,8 @@ __all__ = [
     "SourceError",
     "StructureError",
     "compare",
+    "diffraction",
+    "get",
     "iter_labels",
     "label",
     "label_many",

@@ -1,6 +1,7 @@
 """The calls that need no database, and `open`.
 
-A structure is a path, CIF text, a pymatgen `Structure` or ASE `Atoms`.
+A structure is a path, CIF text, a pymatgen `Structure` or ASE `Atoms`. Text that is none of these is an id in
+the database `db`, which is as for `open`.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,11 +13,15 @@ from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_
 from crystalkin.labels.label import Label
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.label_rows import label_one, label_rows, only_record, parent_cif_of
-from crystalkin.readers import ReadOptions, scan
+from crystalkin.readers import ReadOptions, Record, names_nothing, scan
 from crystalkin.schema.rows import Comparison, LabelRow, Rows
 
 if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
+    from crystalkin.queries.entries import StoredStructure
+    from crystalkin.schema.diffraction_rows import Diffraction
+
+Location = str | Path | None
 
 _WARM = Workers()
 """Kept between calls, so that only the first pays for starting a process."""
@@ -28,9 +33,10 @@ def label(
     rule: Rule = "geometry",
     settings: Settings = DEFAULT_SETTINGS,
     options: ReadOptions | None = None,
+    db: Location = None,
 ) -> LabelRow:
     """One structure's label and parent labels. Raises `StructureError` if it is refused."""
-    record = only_record(structure, options or ReadOptions())
+    record = _record_of(structure, options, db)
     return _WARM.call(partial(label_one, settings=settings, rule=check_rule(rule)), record, record.place)
 
 
@@ -67,11 +73,12 @@ def compare(
     rule: Rule = "geometry",
     settings: Settings = DEFAULT_SETTINGS,
     options: ReadOptions | None = None,
+    db: Location = None,
 ) -> Comparison:
     """How `b` is related to `a`, the query. Swapping them never changes `related`."""
     from crystalkin.queries.compare import compare_records
 
-    first, second = (only_record(structure, options or ReadOptions()) for structure in (a, b))
+    first, second = (_record_of(structure, options, db) for structure in (a, b))
     function = partial(compare_records, settings=settings, rule=check_rule(rule))
     return _WARM.call(function, (first, second), f"{first.place} with {second.place}")
 
@@ -82,14 +89,45 @@ def parent_cif(
     *,
     settings: Settings = DEFAULT_SETTINGS,
     options: ReadOptions | None = None,
+    db: Location = None,
 ) -> str:
     """CIF text of an idealised parent, in its standard setting and with partial occupancies.
 
-    `label` may be left out if the structure has only one parent.
+    Without a `label` it is the predicted parent, by the references of `db` if there are any.
     """
-    record = only_record(structure, options or ReadOptions())
+    record = _record_of(structure, options, db)
     wanted = Label.parse(label) if isinstance(label, str) else label
+    if wanted is None:
+        from crystalkin.queries.steps import parent_to_write
+
+        with open(db) as knowledge_base:
+            choose = partial(parent_to_write, sharing=knowledge_base.site_sharing(), settings=settings)
+        wanted = _WARM.call(choose, record, record.place)
     return _WARM.call(partial(parent_cif_of, label=wanted, settings=settings), record, record.place)
+
+
+def diffraction(
+    a: Any, b: Any = None, *, settings: Settings | None = None, db: Location = None, **keywords: Any
+) -> "Diffraction":
+    """The powder lines of `a` and of its parent `b`. It takes the keywords of `KnowledgeBase.diffraction`.
+
+    The database is needed only for a stored id, and to look for a known parent if there is no `b`.
+    """
+    with open(db, settings=settings, jobs=1) as knowledge_base:
+        return knowledge_base.diffraction(a, b, **keywords)
+
+
+def get(entry: str | int, *, dataset: str | None = None, db: Location = None) -> "StoredStructure":
+    """A stored structure by its id. It has `to_cif()`, `to_pymatgen()` and `to_ase()`."""
+    with open(db) as knowledge_base:
+        return knowledge_base.get(entry, dataset=dataset)
+
+
+def _record_of(structure: Any, options: ReadOptions | None, db: Location) -> Record:
+    if not names_nothing(structure):
+        return only_record(structure, options or ReadOptions())
+    with open(db) as knowledge_base:
+        return knowledge_base.resolve(structure)
 
 
 def open(

@@ -9,31 +9,37 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from crystalkin.crystal.errors import QueryError, SourceError
+from crystalkin.crystal.errors import DatabaseError, LabelError, QueryError, SourceError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_rule
 from crystalkin.ingest.datasets import Target, earlier_refusals, ingest, is_ingested, remove
 from crystalkin.ingest.fingerprints import named_fingerprint, reference_target
 from crystalkin.ingest.moved_references import earlier_places
 from crystalkin.ingest.progress import Progress
+from crystalkin.labels.label import Label
+from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import entries, library, polymorphs
+from crystalkin.queries.judging import site_sharing_of
 from crystalkin.queries.label_rows import chemical_systems
 from crystalkin.queries.matching import Matcher
 from crystalkin.queries.placing import find_family
 from crystalkin.queries.query_families import QueryFamilies
+from crystalkin.queries.references import select
 from crystalkin.queries.scores import Tally
-from crystalkin.readers import ReadOptions, Scan, is_remote, named_kind, scan
+from crystalkin.readers import ReadOptions, Record, Scan, is_remote, named_kind, names_nothing, scan
 from crystalkin.readers.coverage import Coverage
+from crystalkin.readers.records import one_line
 from crystalkin.schema import rows
 from crystalkin.schema.rows import Rows
 from crystalkin.store.location import open_store
-from crystalkin.store.protocol import Store, read_datasets, stored_settings
+from crystalkin.store.protocol import Reader, Store, read_datasets, stored_settings
 
 if TYPE_CHECKING:
     import networkx
     import py2neo
 
     from crystalkin.queries.subgraph import Scope
+    from crystalkin.schema.diffraction_rows import Diffraction
 
 Names = str | Sequence[str] | None
 
@@ -144,7 +150,7 @@ class KnowledgeBase:
         The references are the datasets in `against`, by default every experimental one, or else the source
         `reference` alone. That is ingested if it is new or has changed, and `on_ingest` gets the report.
         """
-        records = _scan(source, options, reused=is_remote(reference))
+        records = _scan(self._with_stored(source), options, reused=is_remote(reference))
         matcher = self._matcher(records, rule, against, reference, progress, on_ingest)
         outcomes = matcher.outcomes(matcher.label(records), listed=True, scored=False)
         return (outcome.to_row() for outcome in outcomes)
@@ -170,6 +176,7 @@ class KnowledgeBase:
         """
         if (source is None) == (dataset is None):
             raise QueryError("give either a source or a stored dataset to score")
+        source = self._with_stored(source)
         records = _scan(source, options, reused=is_remote(reference)) if dataset is None else dataset
         matcher = self._matcher(records, rule, against, reference, progress, on_ingest)
         queries = matcher.stored(records) if isinstance(records, str) else matcher.label(records)
@@ -180,7 +187,9 @@ class KnowledgeBase:
                 on_match(outcome.to_row())
             if on_refused and outcome.query.row.error:
                 on_refused(outcome.query.row)
-        return tally.row(name or (records if isinstance(records, str) else records.name))
+        return tally.row(
+            name or (records if isinstance(records, str) else records.name), matcher.datasets, rule
+        )
 
     def family(self, entry: Any, *, dataset: str | None = None, stored: bool = False) -> FamilyTree:
         """The tree around a stored id, a label, a phase's key, or a structure, which is not stored.
@@ -190,6 +199,59 @@ class KnowledgeBase:
         return FamilyTree(
             **dict(find_family(self._store, self.workers, entry, dataset, stored or dataset is not None))
         )
+
+    def diffraction(
+        self,
+        a: Any,
+        b: Any = None,
+        *,
+        radiation: str = "xray",
+        wavelength: float | str = "Cu",
+        measured: str | Path | None = None,
+        against: Names = None,
+        options: ReadOptions | None = None,
+    ) -> "Diffraction":
+        """The powder lines of `a` and of its parent `b`, and which of them tell the two apart.
+
+        `b` is a structure, a stored id or one of a's parent labels. By default it is a's best parent among
+        the references, or else the predicted one. `measured` is the file of a measured pattern.
+        """
+        from crystalkin.queries.diffraction import diffract, experiment_of
+        from crystalkin.readers.powder_pattern import read_pattern
+
+        experiment = experiment_of(
+            radiation, wavelength, None if measured is None else read_pattern(measured)
+        )
+        child = _scan(self._with_stored(a), options).only()
+        parent: Record | Label | SiteSharing
+        if b is None:
+            parent = self._known_parent(child, against) or self.site_sharing(against)
+        elif isinstance(b, Label) or (names_nothing(b) and _is_label(b)):
+            parent = Label.parse(str(b))
+        else:
+            parent = _scan(self._with_stored(b), options).only()
+        work = partial(diffract, parent=parent, experiment=experiment, settings=self.settings)
+        return self.workers.call(work, child, child.place)
+
+    def site_sharing(self, against: Names = None) -> SiteSharing:
+        """How often elements share a site in the references, from which parents are predicted."""
+        counts = (
+            self._store.read(partial(select, against=_names(against))).site_sharing
+            if self._has_references(against)
+            else ()
+        )
+        return site_sharing_of(counts)
+
+    def _has_references(self, against: Names) -> bool:
+        """Whether there is anything to match against. Datasets that are named must exist."""
+        return bool(against) or any(row.kind == "experimental" and row.complete for row in self.datasets())
+
+    def _known_parent(self, child: Record, against: Names) -> Record | None:
+        matches = self.match(child, against=against)[0].matches if self._has_references(against) else []
+        for link in matches:
+            if link.relation != "same" and link.descent == "query_from_reference" and link.subgroup_index:
+                return self.get(link.id, dataset=link.dataset).to_record()
+        return None
 
     def polymorphs(
         self, formula: str | None = None, *, rule: Rule = "geometry", against: Names = None
@@ -213,12 +275,30 @@ class KnowledgeBase:
         """Run a read query, or one of the library by its name. It is stopped after `seconds`."""
         return library.run_query(self._store, query, {**(parameters or {}), **named}, seconds, max_rows)
 
-    def search(self, text: str, *, limit: int = 50) -> Rows[rows.StructureRow]:
-        """Stored structures by id, label, formula, elements, or a column such as a mineral's name."""
-        return self._store.read(partial(entries.search, text=text, limit=limit))
+    def search(self, text: str, *, limit: int = 50, offset: int = 0) -> rows.SearchRows:
+        """Stored structures by id, label, formula, elements, name, or another column of their source."""
+        return self._store.read(partial(entries.search, text=text, limit=limit, offset=offset))
+
+    def get(self, entry: str | int, *, dataset: str | None = None) -> entries.StoredStructure:
+        """A stored structure by its id, or by `dataset/id`."""
+        return self._store.read(partial(entries.read_structure, id=str(entry), dataset=dataset))
 
     def structure(self, dataset: str, id: str) -> entries.StoredStructure:
-        return self._store.read(partial(entries.read_structure, dataset=dataset, id=id))
+        return self.get(id, dataset=dataset)
+
+    def resolve(self, name: str) -> Record:
+        """The stored structure that is meant by a name which no file has."""
+        missing = f"{one_line(name)}: no such file or folder"
+        try:
+            if not self._storage.header():
+                raise SourceError(missing)
+            found = self._store.read(partial(entries.find_structure, id=name, dataset=None))
+            hint = "" if found else self._store.read(partial(entries.suggestions, text=name))
+        except DatabaseError as error:
+            raise SourceError(f"{missing}, and it cannot be looked up as an id: {error}") from None
+        if found is None:
+            raise SourceError(f"{missing}, and no stored id{hint}")
+        return found.to_record()
 
     def phase(self, key: str) -> entries.StoredPhase:
         return self._store.read(partial(entries.read_phase, key=key))
@@ -268,6 +348,25 @@ class KnowledgeBase:
                     upgrade(self._storage, self.workers, progress)
             self._up_to_date = True
         return self._storage
+
+    def _with_stored(self, source: Any) -> Any:
+        """In a list, text that is no stored id is left to the reader, which refuses it as one sample."""
+        if names_nothing(source):
+            return self.resolve(source)
+        if (
+            not isinstance(source, list | tuple)
+            or not any(map(names_nothing, source))
+            or not self._storage.header()
+        ):
+            return source
+
+        def look_up(reader: Reader) -> list[Any]:
+            found = (names_nothing(each) and entries.find_structure(reader, each, None) for each in source)
+            return [
+                stored.to_record() if stored else each for stored, each in zip(found, source, strict=True)
+            ]
+
+        return self._store.read(look_up)
 
     def _ingest(self, records: Scan, target: Target, progress: Progress | None) -> rows.IngestReport:
         progress = progress or self._progress
@@ -366,6 +465,14 @@ class KnowledgeBase:
 def _scan(source: Any, options: ReadOptions | None, *, reused: bool = False) -> Scan:
     """A generator that is to be read twice is listed first."""
     return scan(list(source) if reused and isinstance(source, Iterator) else source, options or ReadOptions())
+
+
+def _is_label(text: str) -> bool:
+    try:
+        Label.parse(text)
+    except LabelError:
+        return False
+    return True
 
 
 def _names(names: Names) -> list[str]:

@@ -17,7 +17,8 @@ def test_every_library_query_is_documented_and_gives_the_same_rows_on_both_store
         entry = "mixed" if name == "descendants" else "layered"
         parameters = {"entry": entry} if "entry" in query.parameters else {}
         rows = kb.cypher(name, parameters)
-        assert rows and rows == original.cypher(name, parameters), name
+        assert rows == original.cypher(name, parameters), name
+        assert rows or name in ("duplicates", "missed_symmetry")  # test_curation.py plants those.
         assert f"`{name}`" in manual
 
 

@@ -40,9 +40,26 @@ ALLOY = cif("I m -3 m", 3.0, 3.0, "Cu 0 0 0 0.5", "Pt 0 0 0 0.5")
 WUSTITE = cif("F m -3 m", 4.3, 4.3, "Fe 0 0 0 0.9", "O 0.5 0.5 0.5 1")
 
 
+def spinel(iron, a):
+    credits = "_chemical_name_mineral Hercynite\n_publ_author_name 'Author A'\n_journal_year 2001"
+    credits += "\n_journal_name_full 'Journal of Tests'\n_journal_paper_doi 10.1000/spinel"
+    sites = f"Fe 0.125 0.125 0.125 {iron}", f"Mg 0.125 0.125 0.125 {1 - iron:g}", "Al 0.5 0.5 0.5 1"
+    return cif("F d -3 m :2", a, a, *sites, "O 0.263 0.263 0.263 1", extra=credits)
+
+
+HERCYNITES = {"test-0000788": spinel(0.25, 8.1), "test-0000789": spinel(0.75, 8.14)}
+"""Two entries of one phase, with different occupancies."""
+WITH_TRACES = {
+    "auricupride": cif("P m -3 m", 3.75, 3.75, "Au 0 0 0 0.98", "Ag 0 0 0 0.02", "Cu 0 0.5 0.5 1"),
+    "gold-copper": cif("F m -3 m", 3.76, 3.76, "Au 0 0 0 0.25", "Cu 0 0 0 0.75"),
+}
+"""The first is an ordering of the second, once its silver is ignored."""
+MANY = {f"tungsten-{n:03}": cif("I m -3 m", 3.16, 3.16, "W 0 0 0 1") for n in range(103)}
+
+
 def write_references(folder):
     texts = {name: (EXAMPLES / f"{name}.cif").read_text() for name in ("Cu2GeS3-Imm2", "Cu2GeS3-Cc")}
-    texts |= {"CrTaO4": CRTAO4, "alloy": ALLOY, "wustite": WUSTITE}
+    texts |= {"CrTaO4": CRTAO4, "alloy": ALLOY, "wustite": WUSTITE} | HERCYNITES | WITH_TRACES | MANY
     texts[ODD_ID] = (EXAMPLES / "rutile.cif").read_text()
     with (folder / "references.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("id", "cif"), *texts.items()])

@@ -30,7 +30,7 @@ def test_search_then_walk_the_tree_and_come_back(page, explorer):
     page.goto(explorer)
     for text in ("Cu2GeS3", "S Ge Cu", "a_c_216_S_{Ge+Cu}"):
         search(page, text)
-        assert sorted(page.locator("#results a").all_text_contents()) == ["Cu2GeS3-Cc", "Cu2GeS3-Imm2"]
+        assert sorted(page.locator("#results .id a").all_text_contents()) == ["Cu2GeS3-Cc", "Cu2GeS3-Imm2"]
     follow(page, "text=Cu2GeS3-Imm2")
     child = page.url
     expect(page.locator("h1")).to_have_text("Cu2GeS3 in Imm2")
@@ -40,8 +40,8 @@ def test_search_then_walk_the_tree_and_come_back(page, explorer):
 
     follow(page, "#tree .phase.disordered")
     expect(page.locator("#tree .query")).to_contain_text("a_c_216_S_{Cu+Ge}")
-    follow(page, "#tree .step:has-text('general 72') text")
-    expect(page.locator("h1")).to_have_text("Cu2GeS3 in Cc")
+    follow(page, "#tree .step:has-text('general 72') rect")
+    expect(page.locator("h1")).to_have_text("The phase of Cu2GeS3 in Cc")
     page.go_back()
     page.go_back()
     assert page.url == child
@@ -100,7 +100,7 @@ def test_a_file_of_several_structures_lists_each(page, explorer):
             "[name=file]", {"name": "two.cif", "mimeType": "text/plain", "buffer": text.encode()}
         )
     expect(page.locator(".verdict")).to_have_text(["Known", "Refused"])
-    follow(page, "#results a")
+    follow(page, "#results .id a")
     expect(page.locator(".matches")).to_contain_text(ODD_DATASET)
 
 
@@ -118,7 +118,5 @@ def test_queries_run_by_name_and_as_typed(page, explorer):
     follow(page, "button:text('Run')")
     assert page.locator("#results th, #results td").all_inner_texts() == ["id", "<b>", ODD_ID, "</textarea>"]
     follow(page, "#results a")
-    expect(page.locator("header input")).to_have_value(ODD_ID)
-    follow(page, "#results a")
-    expect(page.locator("#entries")).to_contain_text(ODD_ID)
+    expect(page.locator("h1 + p b")).to_have_text(ODD_ID)
     expect(page.locator("img")).to_have_count(0)

@@ -130,8 +130,8 @@ def test_every_link_on_an_uploads_page_works(get, upload, text):
 
 
 def test_a_download_has_a_plain_name(get, kb):
-    response = get("/phase/cif", key=kb.search("CrTaO4")[0].phase)
-    assert response.headers["Content-Disposition"] == "attachment; filename=f_a_136_O_Cr+Ta.cif"
+    response = get("/phase/cif", key=kb.family("Cu2GeS3-Cc").nodes[0].key)
+    assert response.headers["Content-Disposition"] == "attachment; filename=a_c_216_S_Cu+Ge.cif"
 
 
 def test_a_query_only_reads_and_keeps_to_its_limits(get, tmp_path):

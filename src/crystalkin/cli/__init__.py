@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from crystalkin import __version__
-from crystalkin.cli import database, families, screening, structures
+from crystalkin.cli import database, families, laboratory, screening, structures
 from crystalkin.cli.console import say
 from crystalkin.cli.options import keep_outputs_apart
 from crystalkin.crystal.errors import CrystalkinError
@@ -74,6 +74,8 @@ for command in (
     structures.label,
     structures.compare,
     structures.parent,
+    laboratory.diffraction,
+    laboratory.get,
     database.ingest,
     database.datasets,
     database.remove,

@@ -57,6 +57,7 @@ def polymorphs(formula: str | None, against: tuple[str, ...], share: bool, **giv
         else:
             pairs = knowledge_base.polymorphs(formula, rule=given["rule"], against=against or None)
             shown = ["formula", "a", "b", "subgroup_index", "via"]
+            shown += ["a_name", "b_name"] * any(pair.a_name or pair.b_name for pair in pairs)
             write_rows(pairs, given["format"], plain(list(Polymorph.model_fields), shown))
             say(f"{count(len(pairs), 'pair')}.")
 
@@ -100,4 +101,5 @@ def cypher(query: str | None, param: dict[str, str], timeout: float, list_names:
             rows = knowledge_base.cypher(text, parameters, seconds=timeout)
     write_rows(rows, given["format"], plain(list(rows[0]) if rows else []))
     if not rows:
-        say("No rows.")
+        reason = getattr(rows, "reason", None)
+        say(f"No rows: {reason}" if reason else "No rows.")

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crystalkin.cli.output import Layout
 from crystalkin.labels.groups import symbol
@@ -14,9 +14,27 @@ from crystalkin.schema.rows import (
     MatchRow,
     NoveltyRow,
 )
+from crystalkin.views.captions import short_citation
 
-_BEST = ("id", "dataset", "relation", "label", "via", "subgroup_index", "subgroup_kind", "shift")
+if TYPE_CHECKING:
+    from crystalkin.schema.diffraction_rows import Diffraction
+
+_BEST = (
+    "id",
+    "dataset",
+    "relation",
+    "label",
+    "via",
+    "subgroup_index",
+    "subgroup_kind",
+    "shift",
+    "formula",
+    "name",
+    "citation",
+    "doi",
+)
 """The best match's fields that get CSV columns of their own, to sort and filter by."""
+_MOST_ORBITS = 12
 
 
 def plain(columns: Sequence[str], headings: Sequence[str] | None = None) -> Layout:
@@ -65,7 +83,7 @@ def _evidence(link: Link) -> str:
 def _link_line(link: Link) -> str:
     via = f"via {link.via}" if link.via != link.label else None
     parts = [link.relation, f"{link.dataset} {link.id}", link.formula, link.label, via, _evidence(link)]
-    return "  ".join(filter(None, parts))
+    return "  ".join(filter(None, [*parts, link.name, short_citation(link.citation)]))
 
 
 def matches(top: int) -> Layout:
@@ -95,7 +113,54 @@ def matches(top: int) -> Layout:
 
 def comparison_lines(row: Comparison) -> Iterator[str]:
     yield f"{row.relation}: {row.formula} ({row.id}), {row.label}" if row.related else "not related"
-    yield from textwrap.wrap(row.explanation, 100, break_long_words=False, break_on_hyphens=False)
+    yield from _wrapped(row.explanation)
+    if row.name or row.citation:
+        yield from _wrapped(f"B: {'. '.join(filter(None, (row.name, row.citation)))}")
+    if row.chain:
+        yield "Maximal subgroups:"
+        yield from (
+            f"  ↓ {step.kind}{step.index:<3} {step.symbol} ({step.space_group})" for step in row.chain
+        )
+    moved = [(split, part) for split in row.splitting for part in split.parts if (part.shift or 0) >= 0.005]
+    if moved:
+        yield "Displacements, from the parent's orbit to the child's:"
+        for split, part in sorted(moved, key=lambda pair: -(pair[1].shift or 0))[:_MOST_ORBITS]:
+            yield f"  {part.shift:.2f} Å  {split.wyckoff} {split.species} → {part.wyckoff} {part.species}"
+    if len(moved) > _MOST_ORBITS:
+        yield f"  and {len(moved) - _MOST_ORBITS} smaller"
+
+
+def diffraction_lines(row: "Diffraction") -> Iterator[str]:
+    """What stands above the table of reflections."""
+    yield f"child   {row.child.formula} ({row.child.id}), {row.child.label}"
+    if parent := row.parent:
+        origin = "predicted" if parent.predicted else parent.id
+        origin = "idealised" if origin == parent.label else origin
+        yield f"parent  {parent.formula} ({origin}), {parent.label}"
+    if row.ignored_elements:
+        yield f"left out of both: {' '.join(row.ignored_elements)}"
+    yield from _wrapped(row.advice)
+    yield from _wrapped(row.measured.summary if row.measured else "")
+    source = "X-rays" if row.radiation == "xray" else "Neutrons"
+    yield from ("", f"{source} of {row.wavelength:g} Å; intensities in per cent of the strongest line")
+
+
+REFLECTIONS = Layout(
+    ["hkl", "d", "two_theta", "child", "parent", ""],
+    lambda line: [
+        " ".join(map(str, line.hkl)),
+        f"{line.d:.4f}",
+        f"{line.two_theta:6.3f}",
+        f"{line.child:6.2f}",
+        None if line.parent is None else f"{line.parent:6.2f}",
+        "superlattice" * line.superlattice,
+    ],
+    [],
+)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, 100, break_long_words=False, break_on_hyphens=False)
 
 
 def _scores(scores: FamilyScores) -> list[str]:
@@ -104,6 +169,7 @@ def _scores(scores: FamilyScores) -> list[str]:
 
 
 def _novelty_details(row: NoveltyRow) -> Iterator[str]:
+    yield f"against {', '.join(row.against)} by the {row.rule} rule; counts are of ordered queries"
     yield f"distinct families: {row.families}, of them new: {row.new_families}"
     yield "by the paper's rule: FT_disorder {}, FT_order {}".format(*_scores(row.paper))
 

@@ -172,9 +172,20 @@ def read_options(given: dict[str, Any], systems: frozenset[str] | None = None) -
 def scan(sources: Sequence[str], given: dict[str, Any]) -> "Scan":
     from crystalkin import readers
 
-    for source in sources:
+    return readers.scan(with_stored(sources, given), read_options(given))
+
+
+def with_stored(sources: Sequence[str], given: dict[str, Any]) -> list[Any]:
+    """Each name that no file has is replaced by the stored structure with that id."""
+    from crystalkin import readers
+
+    ids = list(filter(readers.names_nothing, sources))
+    for source in set(sources) - set(ids):
         readers.check_exists(source)
-    return readers.scan(list(sources), read_options(given))
+    if not ids:
+        return list(sources)
+    with open_database(given) as knowledge_base:
+        return [knowledge_base.resolve(source) if source in ids else source for source in sources]
 
 
 def open_database(given: dict[str, Any]) -> "KnowledgeBase":

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _tolerances = options.together(
     options.setting,
-    click.option("--db", metavar="PATH|URI", help="Use the settings of this database."),
+    click.option(
+        "--db", metavar="PATH|URI", help="Use this database's settings, and look up stored ids in it."
+    ),
 )
 
 
@@ -59,7 +61,10 @@ def compare(a: str, b: str, **given: Any) -> None:
     from crystalkin.cli.layouts import comparison_lines, plain
 
     row = api.compare(
-        a, b, rule=given["rule"], settings=_settings(given), options=options.read_options(given)
+        *options.with_stored([a, b], given),
+        rule=given["rule"],
+        settings=_settings(given),
+        options=options.read_options(given),
     )
     if given["format"] == "table":
         write_line("\n".join(map(printable, comparison_lines(row))))
@@ -76,12 +81,20 @@ def parent(source: str, parent_label: str | None, output: Path | None, **given: 
     """Write a parent of a structure as a CIF.
 
     It has partial occupancies and is in its standard setting, ready to be refined. LABEL is one of the
-    parents that `crystalkin label SOURCE` lists; quote it, as shells expand braces.
+    parents that `crystalkin label SOURCE` lists; quote it, as shells expand braces. Without it, the parent
+    that is most likely to form is written.
     """
     options.start_worker(given, "queries.label_rows")
     from crystalkin import api
 
-    cif = api.parent_cif(source, parent_label, settings=_settings(given), options=options.read_options(given))
+    (structure,) = options.with_stored([source], given)
+    cif = api.parent_cif(
+        structure,
+        parent_label,
+        settings=_settings(given),
+        options=options.read_options(given),
+        db=given["db"],
+    )
     if output:
         from crystalkin.store.outputs import write_file
 

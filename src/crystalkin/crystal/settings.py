@@ -194,5 +194,14 @@ class Settings(BaseModel):
     lone_distance: PositiveFloat = 1.5
     """An atom is alone with no neighbour within this multiple of the sum of their covalent radii."""
 
+    visible_line: PositiveFloat = 1.0
+    """Per cent of the strongest line. A routine powder pattern shows a line from here up."""
+    visible_change: PositiveFloat = 3.0
+    """The same for a change in a line that both structures have, which texture and thermal motion mimic."""
+    line_width: PositiveFloat = 0.15
+    """Degrees in 2θ. In a routine powder pattern, a stronger line this near hides a weaker one."""
+    measured_strain: PositiveFloat = 0.03
+    """How far a measured pattern's cell edges may differ from the structure's. Those of DFT are off by 2%."""
+
 
 DEFAULT_SETTINGS = Settings()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.record_labels import label_record, refuse_record
+from crystalkin.ingest.stated_symmetry import displacement_values, stated_values
 from crystalkin.labels.label import Label
 from crystalkin.lineage.hosts import with_host
 from crystalkin.readers import Entry, Record
@@ -80,6 +81,7 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
         "citation": storable(entry.citation) if entry.citation else None,
         "doi": storable(entry.doi) if entry.doi else None,
         "repairs": storable(json.dumps(entry.repairs, ensure_ascii=False)),
+        **stated_values(entry.crystal, entry.stated_group, labelled),
         "properties": storable(json.dumps(entry.properties, ensure_ascii=False)),
         "fractions": json.dumps(labelled.crystal.fractions),
         "digest": digest,
@@ -102,8 +104,9 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
                 method=p.method,
                 mask=p.mask,
                 subgroup_index=p.subgroup_index,
+                **displacement_values(labelled, position),
             )
-            for p in labelled.parents
+            for position, p in enumerate(labelled.parents)
         ],
     }
     return Prepared(filing, json.dumps(tables))

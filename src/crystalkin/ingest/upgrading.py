@@ -131,6 +131,7 @@ def _as_read(structure: Values) -> Entry:
         citation=structure["citation"],
         name=structure["name"],
         doi=stored_doi(structure),
+        stated_group=structure["stated_group"],
     )
 
 

@@ -28,6 +28,8 @@ class OrbitPart:
     wyckoff: str | None
     species: str
     share: float
+    shift: float | None = None
+    """Å. The largest displacement of its atoms."""
 
 
 @dataclass(frozen=True)
@@ -105,14 +107,21 @@ def _splitting(mapping: Mapping) -> list[OrbitSplit]:
     for orbit, site in zip(child.setting.orbits, mapping.sites.tolist(), strict=True):
         if site >= 0:
             parts[parent.setting.orbits[site]][orbit] += 1
+    shifts = np.zeros(len(child))
+    np.maximum.at(shifts, child.setting.orbits, np.linalg.norm(mapping.displacements, axis=1))
     splits = []
     for orbit, size in Counter(parent.setting.orbits).items():
         sites = size * mapping.multiple
         filled = [
-            OrbitPart(child.setting.wyckoffs[part], _species(child, part), round(count / sites, 4))
+            OrbitPart(
+                child.setting.wyckoffs[part],
+                _species(child, part),
+                round(count / sites, 4),
+                round(float(shifts[part]), 3),
+            )
             for part, count in parts[orbit].items()
         ]
-        filled.sort(key=lambda part: (part.species, -part.share, part.wyckoff))
+        filled.sort(key=lambda part: (part.species, -part.share, part.wyckoff, part.shift))
         if (empty := sites - parts[orbit].total()) > 0:
             filled.append(OrbitPart(None, VACANCY, round(empty / sites, 4)))
         splits.append(OrbitSplit(parent.setting.wyckoffs[orbit], _species(parent, orbit), filled))

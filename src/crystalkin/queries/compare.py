@@ -9,6 +9,7 @@ from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.relation import Relationship
+from crystalkin.lineage.subgroup_chain import chain_of
 from crystalkin.queries.label_rows import label_or_raise, label_row
 from crystalkin.queries.paper_rule import family_labels, label_link_fields
 from crystalkin.readers import Entry, Record
@@ -39,7 +40,9 @@ def compare_records(pair: tuple[Record, Record], settings: Settings, rule: Rule)
         fields, explanation = _compare_labels(query, reference)
     else:
         relative, explanation = compare_structures(with_host(query), with_host(reference))
-        fields = link_fields(relative) if relative else {}
+        fields = (
+            link_fields(relative) | {"chain": map(asdict, chain_of(relative.mapping))} if relative else {}
+        )
     return Comparison(
         id=entry.id,
         label=str(reference.label),

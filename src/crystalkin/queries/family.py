@@ -1,6 +1,6 @@
 """The order-(dis)order tree around a phase: all that is connected to it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -84,6 +84,10 @@ def tree(layer: PhaseLayer, start: Collection[str]) -> Family:
     """Nothing but the `query` mark depends on where it starts."""
     keys = _connected(layer.descents, start)
     structures, with_traces = _ids_by_phase(layer.entries), _ids_by_phase(layer.hosts)
+    members = defaultdict(list)
+    for row in sorted(layer.entries, key=lambda row: (row["id"] or "", row["key"])):
+        if "formula" in row:  # A query that is not stored has only its id.
+            members[row["phase"]].append(row)
     nodes = {
         row["key"]: FamilyNode(
             key=row["key"],
@@ -94,6 +98,7 @@ def tree(layer: PhaseLayer, start: Collection[str]) -> Family:
             query=row["key"] in start,
             structures=structures[row["key"]],
             with_traces=with_traces[row["key"]],
+            **_credits(members[row["key"]]),
         )
         for row in sorted((layer.phases[key] for key in keys), key=_highest_first)
     }
@@ -121,6 +126,15 @@ def tree(layer: PhaseLayer, start: Collection[str]) -> Family:
         if len(members) > 1
     ]
     return Family(nodes=list(nodes.values()), edges=edges, subfamilies=subfamilies)
+
+
+def _credits(entries: list[Values]) -> Values:
+    if not entries:
+        return {}
+    names = Counter(row["name"] for row in entries if row["name"]).most_common(1)
+    return {key: entries[0][key] for key in ("formula", "citation", "doi")} | {
+        "name": names[0][0] if names else None
+    }
 
 
 def _highest_first(phase: Values) -> tuple[int, str, str]:

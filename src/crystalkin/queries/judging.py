@@ -121,7 +121,7 @@ def judge(comparands: Comparands, selection: Selection) -> Finding:
     if "same" in kin.relations or kin.ordering_of:
         return finding
     made = {each.via for each in kin.found.values() if each.relation == "disordered_parent"}
-    likely = likely_parent(forms[0], _site_sharing(selection.site_sharing), forms[0].settings, made)
+    likely = likely_parent(forms[0], site_sharing_of(selection.site_sharing), forms[0].settings, made)
     if likely is None:
         return finding
     row = LikelyParent(label=str(likely.label), probability=likely.probability, reason=likely.reason)
@@ -129,5 +129,5 @@ def judge(comparands: Comparands, selection: Selection) -> Finding:
 
 
 @lru_cache(maxsize=2)
-def _site_sharing(counts: tuple[str, ...]) -> SiteSharing:
-    return reduce(operator.add, map(SiteSharing.from_json, counts))
+def site_sharing_of(counts: tuple[str, ...]) -> SiteSharing:
+    return reduce(operator.add, map(SiteSharing.from_json, counts), SiteSharing())

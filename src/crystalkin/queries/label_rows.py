@@ -66,20 +66,20 @@ def label_one(record: Record, settings: Settings, rule: Rule) -> LabelRow:
     return label_row(*label_or_raise(record, settings, rule))
 
 
-def parent_cif_of(record: Record, label: Label | None, settings: Settings) -> str:
-    """The idealised parent with this label. None stands for the structure's only parent."""
+def parent_cif_of(record: Record, label: Label, settings: Settings) -> str:
+    """The idealised parent with this label."""
     from crystalkin.labels.cif_writer import to_cif
     from crystalkin.lineage.ancestors import parent_crystal
 
     entry, labelled = label_or_raise(record, settings, "geometry")
-    labels = [parent.label for parent in labelled.parents]
-    if not labels:
-        raise QueryError(f"{entry.id} has no parent")
-    if label is None and len(labels) == 1:
-        label = labels[0]
-    if label is None or label not in labels:
-        raise QueryError(f"name one of the parents of {entry.id}: {' '.join(map(str, labels))}")
+    if label not in (parent.label for parent in labelled.parents):
+        raise no_such_parent(entry.id, labelled)
     return to_cif(parent_crystal(labelled, label), settings)
+
+
+def no_such_parent(id: str, labelled: Labelled) -> QueryError:
+    labels = " ".join(str(parent.label) for parent in labelled.parents)
+    return QueryError(f"name one of the parents of {id}: {labels}" if labels else f"{id} has no parent")
 
 
 def chemical_systems(records: Iterable[Record], workers: Workers) -> frozenset[str]:

@@ -100,7 +100,7 @@ class Matcher:
 
     def __post_init__(self) -> None:
         """Refuse a bad request before any labelling is spent on it."""
-        self.store.read(partial(select, against=self.against))
+        self.datasets = list(self.store.read(partial(select, against=self.against)).kinds)
 
     def label(self, records: Iterable[Record]) -> Iterator[Query]:
         work = partial(judging.label_query, settings=self.settings, rule=self.rule)

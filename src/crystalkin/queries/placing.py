@@ -15,7 +15,7 @@ from crystalkin.ingest.nodes import storable
 from crystalkin.ingest.writing import LINK_SECONDS
 from crystalkin.labels.label import Label
 from crystalkin.parallel.workers import Workers
-from crystalkin.queries.entries import search
+from crystalkin.queries.entries import suggestions
 from crystalkin.queries.family import (
     PhaseLayer,
     family_of_id,
@@ -54,9 +54,9 @@ def _family_of_text(reader: Reader, text: str) -> Family:
     except LabelError:
         if re.search(r"_\d{1,3}_", text):
             raise
-        near = dict.fromkeys(row.id for row in search(reader, text, 5))
-        hint = f"; did you mean {', '.join(near)}?" if near else ""
-        raise QueryError(f"{text[:200]!r} is no stored id, label or file{hint}") from None
+        raise QueryError(
+            f"{text[:200]!r} is no stored id, label or file{suggestions(reader, text)}"
+        ) from None
     return family_of_label(reader, label)
 
 
@@ -85,7 +85,7 @@ def _family_of_record(store: Store, workers: Workers, record: Record, settings: 
     systems[0].structures[_KEY] = own
     if host:
         systems[1].hosts[_KEY] = host[0]
-    ids = {row["key"]: row["id"] for kinds in stored for rows in kinds for row in rows}
+    entries = {row["key"]: row for kinds in stored for rows in kinds for row in rows}
     layer = PhaseLayer({}, [], [], [])
     for tables in workers.map(
         partial(link, settings=settings), systems, _fail, seconds=LINK_SECONDS, chunk=1
@@ -97,8 +97,8 @@ def _family_of_record(store: Store, workers: Workers, record: Record, settings: 
             held = {row["to_key"] for row in edges if row["from_key"] != _KEY}
             for row in edges:
                 # The query is listed only in a phase that is new, so a known one gives the stored tree.
-                id = ids.get(row["from_key"], None if row["to_key"] in held else query.row.id)
-                members.append({"key": row["from_key"], "phase": row["to_key"], "id": id})
+                entry = entries.get(row["from_key"], {"id": None if row["to_key"] in held else query.row.id})
+                members.append(entry | {"key": row["from_key"], "phase": row["to_key"]})
     return family_of_member(layer, _KEY)
 
 

@@ -50,6 +50,10 @@ def find_polymorphs(
                 b_label=b[0]["label"],
                 a_entries=[row["id"] for row in a],
                 b_entries=[row["id"] for row in b],
+                a_name=a[0]["name"],
+                b_name=b[0]["name"],
+                a_citation=a[0]["citation"],
+                b_citation=b[0]["citation"],
             )
 
     counts = Counter(formula for formula, _ in forms)

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from crystalkin.crystal.settings import Rule
 from crystalkin.queries.matching import Outcome
 from crystalkin.queries.query_families import QueryFamilies
 from crystalkin.schema.rows import FamilyScores, NoveltyRow
@@ -29,11 +30,13 @@ class Tally:
         self._counts["paper order"] += paper.ordered
         self._families.add(query, new=outcome.verdict == "new_family")
 
-    def row(self, name: str) -> NoveltyRow:
+    def row(self, name: str, against: list[str], rule: Rule) -> NoveltyRow:
         counts = self._counts
         families, new_families = self._families.count()
         return NoveltyRow(
             name=name,
+            against=against,
+            rule=rule,
             **{each: counts[each] for each in ("total", "failed", "evaluated", "known", "unexplored")},
             **self._scores(self._disorder.total(), self._order.total()),
             families=families,

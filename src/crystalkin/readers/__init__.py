@@ -4,7 +4,16 @@
 """
 
 from crystalkin.readers.records import Entry, ReadOptions, Record
-from crystalkin.readers.sources import Scan, check_exists, is_remote, named_kind, read_one, scan, scan_upload
+from crystalkin.readers.sources import (
+    Scan,
+    check_exists,
+    is_remote,
+    named_kind,
+    names_nothing,
+    read_one,
+    scan,
+    scan_upload,
+)
 
 __all__ = [
     "Entry",
@@ -14,6 +23,7 @@ __all__ = [
     "check_exists",
     "is_remote",
     "named_kind",
+    "names_nothing",
     "read_one",
     "scan",
     "scan_upload",

@@ -29,6 +29,7 @@ _COMPRESSION: dict[str, Callable[[Any], Any]] = {
     "lzma": lzma.open,
 }
 _PACKED_TAR = {"tgz": "tar.gz", "tbz": "tar.bz2", "tbz2": "tar.bz2", "txz": "tar.xz"}
+_NAMES_KEPT = 100
 _PICKLES = ("pkl", "pickle", "pt", "pth", "joblib")
 
 
@@ -56,6 +57,7 @@ class Walk:
         self.passed_over = 0
         self.cut_short: list[str] = []
         """The files and folders that could not be read to their end."""
+        self.passed_over_names: list[str] = []
         self._stems: dict[str, int] = {}
 
     def path(self, path: Path) -> Iterator[Record]:
@@ -71,6 +73,11 @@ class Walk:
         stem = next((stem for stem in stems if stem not in self._stems), stems[-1])
         count = self._stems[stem] = self._stems.get(stem, 0) + 1
         return stem if count == 1 else f"{stem}~{count}"
+
+    def _pass_over(self, name: str) -> None:
+        self.passed_over += 1
+        if self.passed_over <= _NAMES_KEPT:
+            self.passed_over_names.append(name)
 
     def _folder(self, folder: Path, root: Path, seen: set[Path]) -> Iterator[Record]:
         if (real := folder.resolve()) in seen:  # A link back to a folder already read.
@@ -88,7 +95,7 @@ class Walk:
                 if not _is_hidden(path.name):
                     yield from self._folder(path, root, seen)
             elif _is_hidden(path.name) or (path.exists() and not path.is_file()):
-                self.passed_over += 1
+                self._pass_over(_printable(path.relative_to(root).as_posix()))
             else:
                 yield from self._file(_on_disk(path, path.relative_to(root).as_posix()))
 
@@ -138,7 +145,7 @@ class Walk:
                     cause = f"is not in a known format. These are read: {formats.NAMES}"
                 raise SourceError(one_line(f"{file.place} {cause}")) from None
             if (isinstance(failure, NoStructures) and not started) or not (known or started):
-                self.passed_over += 1
+                self._pass_over(file.name)
             else:
                 self.cut_short.append(file.place)
                 yield refused(_cause(failure), "the rest of the file" if started else "")
@@ -152,7 +159,7 @@ class Walk:
                 for name, opener in _zip_members(stream) if extension == "zip" else _tar_members(stream):
                     name = _printable(name.replace("\\", "/").removeprefix("./"))
                     if any(map(_is_hidden, name.split("/"))) or not opener:
-                        self.passed_over += 1
+                        self._pass_over(name)
                         continue
                     inner = name if file.given else f"{file.name}/{name}"
                     place, path = f"{file.place}/{name}", file.path and f"{file.path}/{name}"

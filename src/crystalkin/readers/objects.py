@@ -19,6 +19,7 @@ def is_structure(value: Any) -> bool:
     return (
         dictionaries.is_structure(value)
         or isinstance(value, Crystal)
+        or _is_stored(value)
         or _is_atoms(value)
         or _is_pymatgen(value)
         or _is_spglib_cell(value)
@@ -27,6 +28,8 @@ def is_structure(value: Any) -> bool:
 
 def find(value: Any, options: ReadOptions) -> Record | None:
     """A Crystal, a pymatgen structure or entry, ASE atoms, spglib's tuple, or a dictionary. Else None."""
+    if _is_stored(value):
+        return value.to_record()
     if isinstance(value, Crystal):
         arrays = [np.asarray(array).tolist() for array in (value.lattice, value.positions, value.occupancies)]
         return Record(
@@ -40,6 +43,11 @@ def find(value: Any, options: ReadOptions) -> Record | None:
     if _is_spglib_cell(value):
         return Record(_parse_spglib_cell, [_as_lists(part) for part in value[:3]])
     return Record(dictionaries.parse, value) if dictionaries.is_structure(value) else None
+
+
+def _is_stored(value: Any) -> bool:
+    """An entry of a knowledge base."""
+    return hasattr(type(value), "to_record")
 
 
 def _is_atoms(value: Any) -> bool:

@@ -42,6 +42,11 @@ class Scan:
         """The files and folders that could not be read to their end, so far."""
         return self._walk.cut_short
 
+    @property
+    def passed_over_names(self) -> list[str]:
+        """The first of the files that were passed over."""
+        return self._walk.passed_over_names
+
     def __iter__(self) -> Iterator[Record]:
         return self._pass(Walk(self._walk.options))
 
@@ -112,6 +117,11 @@ def check_exists(source: Any) -> None:
         amcsd.locate()
     elif not _is_stored(source):
         raise SourceError(one_line(f"{source}: no such file or folder"))
+
+
+def names_nothing(source: Any) -> bool:
+    """Text that has the form of a file's name, though there is no such file. It may be a stored id."""
+    return isinstance(source, str) and _is_path(source) and not _is_stored(source)
 
 
 def named_kind(source: Any) -> Literal["experimental"] | None:

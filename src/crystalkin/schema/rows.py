@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from crystalkin.crystal.settings import Rule
 from crystalkin.lineage.verdicts import Relation, Verdict
 
 if TYPE_CHECKING:
@@ -70,6 +71,8 @@ class OrbitPart(Row):
     species: str
     share: float
     """The share of the parent orbit's sites."""
+    shift: float | None = None
+    """How far its atoms lie from those sites, in Å."""
 
 
 class OrbitSplit(Row):
@@ -117,11 +120,23 @@ class Link(Row):
     doi: str | None = None
 
 
+class SubgroupStep(Row):
+    """From a space group to one of its maximal subgroups."""
+
+    space_group: int
+    """The subgroup."""
+    symbol: str
+    kind: Literal["t", "k", "i"]
+    index: int
+
+
 class Comparison(Link):
     """How B is related to A, the query."""
 
     related: bool
     explanation: str
+    chain: list[SubgroupStep] = []
+    """The maximal steps from the higher group to the lower. Their indices multiply to `subgroup_index`."""
 
 
 class LikelyParent(Row):
@@ -156,6 +171,9 @@ class FamilyScores(Row):
 
 class NoveltyRow(FamilyScores):
     name: str
+    against: list[str] = []
+    """The datasets that were searched."""
+    rule: Rule = "geometry"
     total: int
     failed: int
     evaluated: int
@@ -184,6 +202,12 @@ class FamilyNode(Row):
     structures: list[str] = []
     with_traces: list[str] = []
     """Ids of the structures that are this phase once their trace elements are ignored."""
+    formula: str | None = None
+    """That of the first of `structures`, as are the citation and DOI."""
+    name: str | None = None
+    """The commonest among its entries."""
+    citation: str | None = None
+    doi: str | None = None
 
 
 class FamilyEdge(Row):
@@ -223,6 +247,10 @@ class Polymorph(Row):
     a_entries: list[str]
     """Every id of `a`'s phase. A pair of phases is one row, however often each was refined."""
     b_entries: list[str]
+    a_name: str | None = None
+    b_name: str | None = None
+    a_citation: str | None = None
+    b_citation: str | None = None
 
 
 class PolymorphShare(Row):
@@ -275,9 +303,20 @@ class StructureRow(Row):
     phase: str
     """The key of its phase."""
     source: str
+    name: str | None = None
+    """The mineral's or the compound's."""
     citation: str | None
+    doi: str | None = None
+    repairs: list[str] = []
     properties: dict[str, str]
     """The other columns of the table that it came from."""
+
+
+class SearchRows(Rows[StructureRow]):
+    """One page of a search."""
+
+    total = 0
+    """How many structures were found in all."""
 
 
 class DescentRow(FamilyEdge):
@@ -294,6 +333,9 @@ class GraphCounts(Row):
 
 class Records(list[dict[str, Any]]):
     """The rows of a Cypher query."""
+
+    reason: str | None = None
+    """Why a named query gave no rows."""
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """Needs pandas."""

@@ -118,6 +118,9 @@ class Session(Reader):
                 if str(error).startswith("Interrupted"):
                     raise timed_out(seconds) from None
                 raise QueryError(f"the query failed: {one_line(error)}") from None
+            except (ValueError, TypeError, OverflowError, RecursionError) as error:  # from Python's side
+                hint = "a list that is a parameter must hold one type of value"
+                raise QueryError(f"a value cannot be converted ({one_line(error)}); {hint}") from None
         return rows
 
     def create_tables(self, settings: Settings) -> None:

@@ -40,19 +40,23 @@ def save_novelty(rows: Sequence[NoveltyRow], path: Destination) -> None:
     write_file(path, novelty_bytes(rows, figure_format(path)))
 
 
-def novelty_bytes(rows: Sequence[NoveltyRow], format: str) -> bytes:
+def novelty_bytes(rows: Sequence[NoveltyRow], format: str, *, narrow: bool = False) -> bytes:
     with journal_style():
-        return figure_bytes(novelty_figure(rows), format)
+        return figure_bytes(novelty_figure(rows, narrow=narrow), format)
 
 
-def novelty_figure(rows: Sequence[NoveltyRow]) -> Figure:
-    """Call it inside `journal_style`."""
+def novelty_figure(rows: Sequence[NoveltyRow], *, narrow: bool = False) -> Figure:
+    """Call it inside `journal_style`. If `narrow`, the panels stand one under another, for a phone."""
     if not rows:
         raise QueryError("the novelty figure needs at least one set of queries")
-    figure = Figure((7.2, 1.3 + 0.38 * len(rows)), layout="constrained")
-    digits = len(f"{max(row.families for row in rows):,}")
-    widths = [3, 3, 1.8, max(1.6, 0.25 * digits)]
-    disorder, order, uncovered, families = figure.subplots(1, 4, sharey=True, width_ratios=widths)
+    if narrow:
+        figure = Figure((3.6, 0.5 + 4 * (0.7 + 0.38 * len(rows))), layout="constrained")
+        disorder, order, uncovered, families = figure.subplots(4, 1, sharey=True)
+    else:
+        figure = Figure((7.2, 1.3 + 0.38 * len(rows)), layout="constrained")
+        digits = len(f"{max(row.families for row in rows):,}")
+        widths = [3, 3, 1.8, max(1.6, 0.25 * digits)]
+        disorder, order, uncovered, families = figure.subplots(1, 4, sharey=True, width_ratios=widths)
     styles = _group_styles(rows)
     differs = any((row.paper.n_disorder, row.paper.n_order) != (row.n_disorder, row.n_order) for row in rows)
     for y, row in enumerate(rows):
@@ -75,14 +79,14 @@ def novelty_figure(rows: Sequence[NoveltyRow]) -> Figure:
     _share_axis(disorder, "(a) $FT_\\mathrm{disorder}$", 1.24)
     _share_axis(order, "(b) $FT_\\mathrm{order}$", 1.24)
     _share_axis(uncovered, "(c) No reference", 1.5)
-    families.set_title("(d) Families", loc="right", fontsize=10)
+    families.set_title("(d) Families", loc="left" if narrow else "right", fontsize=10)
     families.set(xlim=(0, 1), xticks=[0.5, 1], frame_on=False)
     families.set_xticklabels(["distinct", "new"], ha="right", color=MUTED)
     families.tick_params(left=False, bottom=False)
     names = [f"{shorten(row.name, 9, 105)}\nn = {row.evaluated:,}" for row in rows]
     disorder.set_yticks(range(len(rows)), names)
     disorder.set_ylim(len(rows) - 0.45, -0.5)
-    _legend(figure, styles, differs)
+    _legend(figure, styles, differs, narrow)
     return figure
 
 
@@ -130,7 +134,7 @@ def _share_axis(axes: Axes, title: str, room: float) -> None:
     axes.tick_params(left=False, labelsize=8.5)
 
 
-def _legend(figure: Figure, styles: Mapping[int, dict[str, Any]], with_paper: bool) -> None:
+def _legend(figure: Figure, styles: Mapping[int, dict[str, Any]], with_paper: bool, narrow: bool) -> None:
     handles = [
         *(Patch(label=symbol_mathtext(group), linewidth=0, **style) for group, style in styles.items()),
         Patch(label="other groups", facecolor=_OTHER),
@@ -140,7 +144,7 @@ def _legend(figure: Figure, styles: Mapping[int, dict[str, Any]], with_paper: bo
     legend = figure.legend(
         handles=handles,
         loc="outside lower center",
-        ncols=len(handles),
+        ncols=3 if narrow else len(handles),
         frameon=False,
         fontsize=8.5,
         handlelength=1.3,

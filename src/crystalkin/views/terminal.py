@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from crystalkin.labels.groups import point_group_order, symbol
 from crystalkin.schema.rows import Family, FamilyEdge, FamilyNode
-from crystalkin.views.captions import entries_of, printable, state_of, step_of
+from crystalkin.views.captions import compound_of, entries_of, printable, short_citation, state_of, step_of
 
 _MOST_ENTRIES = 4
 
@@ -37,7 +37,8 @@ def tree_text(family: Family) -> str:
             lines.append(f"{head}  (see above)")
             continue
         written.add(node.key)
-        facts = [head, f"[{state_of(node)}]", entries_of(node, _MOST_ENTRIES), "◀ query" * node.query]
+        facts = [head, f"[{state_of(node)}]", compound_of(node), entries_of(node, _MOST_ENTRIES)]
+        facts += [short_citation(node.citation), "◀ query" * node.query]
         lines.append(printable("  ".join(filter(None, facts))))
         stack += below(node.key, indent + ("   " if last else "│  ") if arrow else "")
     return "".join(line + "\n" for line in lines)

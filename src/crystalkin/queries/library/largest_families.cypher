@@ -1,5 +1,6 @@
 // The roots of the largest trees, by how many phases descend from them.
 // $limit = 20: how many
+// No rows: no phase descends from another
 MATCH (root:Phase)<-[:DESCENDS_FROM*1..20]-(p:Phase)
 WHERE NOT EXISTS { MATCH (root)-[:DESCENDS_FROM]->(:Phase) }
 WITH DISTINCT root, p

@@ -2,6 +2,7 @@
 // $formula = "": as the database writes it, such as Cu2GeS3, or "" for all
 // First the pairs in which b descends from a, with its subgroup index as `steps`. Then those with a common
 // parent, with the sum of their two indices.
+// No rows: no two ordered phases of one formula are in one family
 MATCH (s:Structure)-[:IS_PHASE]->(a:Phase)
 WHERE s.ordered AND ($formula = '' OR s.formula = $formula)
 WITH DISTINCT s.formula AS formula, a

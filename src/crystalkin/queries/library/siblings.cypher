@@ -1,14 +1,19 @@
 // The phases that share a parent with an entry, and are neither its parent nor its child.
 // $entry: the id of a structure, or a label in its canonical spelling
+// No rows: no other phase shares a parent with the entry
 MATCH (start:Phase)
 WHERE start.sword = $entry
-   OR EXISTS { MATCH (start)<-[:IS_PHASE]-(named:Structure) WHERE named.id = $entry }
+   OR EXISTS { MATCH (start)<-[:IS_PHASE|HOST_IS_PHASE]-(named:Structure) WHERE named.id = $entry }
 MATCH (start)-[:DESCENDS_FROM]->(:Phase)<-[:DESCENDS_FROM]-(p:Phase)
 WHERE p.key <> start.key
   AND NOT EXISTS { MATCH (start)-[:DESCENDS_FROM]->(p) }
   AND NOT EXISTS { MATCH (p)-[:DESCENDS_FROM]->(start) }
 WITH DISTINCT p
 OPTIONAL MATCH (p)<-[:IS_PHASE]-(s:Structure)
+WITH p, count(s) AS structures, min(s.id) AS example
+OPTIONAL MATCH (p)<-[:IS_PHASE]-(e:Structure)
+WHERE e.id = example
 RETURN p.sword AS label, p.space_group AS space_group, p.ordered AS ordered, p.inferred AS inferred,
-       p.key AS phase, count(s) AS structures, min(s.id) AS example
+       p.key AS phase, structures, example, min(e.formula) AS formula, min(e.name) AS name,
+       min(e.citation) AS citation
 ORDER BY space_group DESC, label, phase

@@ -1,5 +1,6 @@
 // Order-order subfamilies: a row for each ordered phase that shares a parent with another.
 // $system = "": a chemical system such as Cu-Ge-S, or "" for all
+// No rows: no two ordered phases share a parent
 MATCH (parent:Phase)<-[:DESCENDS_FROM]-(child:Phase)
 WHERE child.ordered AND NOT child.inferred AND ($system = '' OR parent.chemical_system = $system)
 WITH parent, count(*) AS members

@@ -92,3 +92,19 @@ def typeset_group(
             )
         x += run.width + (0.08 if role == "letter" else 0.02) * size  # An italic letter leans into the next.
     return shapes, x
+
+
+def typeset_formula(x: float, y: float, formula: str, size: float) -> tuple[list[Shape], float]:
+    """A formula that starts at x, with its amounts as subscripts, and where it ends."""
+    shapes: list[Shape] = []
+    for number, text in enumerate(re.split(r"([\d.]+)", formula)):
+        if text:
+            run = write(x, y + 0.17 * size, text, 0.75 * size) if number % 2 else write(x, y, text, size)
+            shapes.append(run)
+            x += run.width
+    return shapes, x
+
+
+def formula_mathtext(formula: str) -> str:
+    """With its amounts as subscripts, for matplotlib."""
+    return re.sub(r"[\d.]+", r"$_{\g<0>}$", formula)

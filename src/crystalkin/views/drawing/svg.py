@@ -8,20 +8,36 @@ from crystalkin.views.captions import printable
 from crystalkin.views.drawing.scene import WHITE, Box, Group, Line, Point, Polygon, Scene, Shape, Text
 
 _FONTS = "STIXGeneral, 'Times New Roman', Times, 'Liberation Serif', serif"
+_REACH = 18
 
 
 def to_svg(scene: Scene) -> str:
     width, height = _number(scene.width), _number(scene.height)
+    first_link = next((n for n, group in enumerate(scene.groups) if group.link), 0)
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}pt" height="{height}pt" '
             f'viewBox="0 0 {width} {height}" font-family="{_FONTS}" aria-label="{_text(scene.title)}">',
             f"<!-- {SIGNATURE} -->",
             _shape(Box(0, 0, scene.width, scene.height, WHITE)),
-            *map(_group, scene.groups),
+            *map(_group, scene.groups[:first_link]),
+            *(_reach(group) for group in scene.groups if group.link and group.kind == "step"),
+            *map(_group, scene.groups[first_link:]),
             "</svg>\n",
         ]
     )
+
+
+def _reach(group: Group) -> str:
+    """An unseen band along a link's lines, wide enough for a finger. All lie under the links themselves,
+    so that no band takes a click on another arrow."""
+    lines = (
+        shape._replace(colour="transparent", weight=_REACH)
+        for shape in group.shapes
+        if isinstance(shape, Line)
+    )
+    link = f'href="{_text(group.link or "")}" class="reach" tabindex="-1" aria-hidden="true"'
+    return f"<a {link}>{''.join(map(_shape, lines))}</a>"
 
 
 def _group(group: Group) -> str:

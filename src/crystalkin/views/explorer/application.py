@@ -14,6 +14,7 @@ from crystalkin.parallel.workers import Workers
 from crystalkin.views.explorer import capacity
 from crystalkin.views.explorer.browsing import browsing_pages
 from crystalkin.views.explorer.querying import query_pages
+from crystalkin.views.explorer.stored_pages import stored_pages
 from crystalkin.views.explorer.uploads import TOO_LARGE, upload_pages
 from crystalkin.views.web.pages import STYLE_SHEET, render
 
@@ -37,14 +38,15 @@ def serve(kb: "KnowledgeBase", port: int, on_ready: Callable[[str], None]) -> No
     """Run until interrupted. `on_ready` gets the address once it can be opened; port 0 takes any free one."""
     kb.search("")  # A database that cannot be read is an error now, and not on the first page.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    # Cells and figures have a process of their own, so that a slow upload does not hold up browsing.
-    with Workers(jobs=1) as workers:
+    # Cells and figures have a process of their own, and queries a connection, so that neither a slow upload
+    # nor a slow query holds up browsing.
+    with Workers(jobs=1) as workers, type(kb)(kb.location) as for_queries:
         try:
             server = create_server(
-                application(kb, workers),
+                application(kb, workers, for_queries),
                 host="127.0.0.1",
                 port=port,
-                threads=6,
+                threads=8,
                 max_request_body_size=8 * capacity.UPLOAD_BYTES,  # Up to here, the refusal is a page of ours.
             )
         except OSError as error:
@@ -56,7 +58,7 @@ def serve(kb: "KnowledgeBase", port: int, on_ready: Callable[[str], None]) -> No
             server.close()
 
 
-def application(kb: "KnowledgeBase", workers: Workers) -> Flask:
+def application(kb: "KnowledgeBase", workers: Workers, for_queries: "KnowledgeBase") -> Flask:
     app = Flask(__name__)
     app.add_url_rule("/static/page.css", "style_sheet", lambda: send_file(STYLE_SHEET))
     app.config["MAX_CONTENT_LENGTH"] = capacity.UPLOAD_BYTES + 2**16  # The rest of the form.
@@ -64,7 +66,12 @@ def application(kb: "KnowledgeBase", workers: Workers) -> Flask:
     app.after_request(_add_headers)
     app.register_error_handler(CrystalkinError, _error_page)
     app.register_error_handler(HTTPException, _error_page)
-    for pages in (browsing_pages(kb, workers), upload_pages(kb, workers), query_pages(kb)):
+    for pages in (
+        browsing_pages(kb),
+        stored_pages(kb, workers),
+        upload_pages(kb, workers),
+        query_pages(for_queries),
+    ):
         app.register_blueprint(pages)
     return app
 

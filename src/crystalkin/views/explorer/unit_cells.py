@@ -45,6 +45,7 @@ def _cell(crystal: Crystal, settings: Settings, wanted: Floats | None) -> Cell:
     to_standard = np.linalg.inv(setting.basis)
     centrings = np.unique((NEIGHBOUR_CELLS @ to_standard).round(6) % 1, axis=0)
     cell: Cell = {"lattice": lattice.tolist(), "formula": primitive.formula, "label": str(setting.label)}
+    cell["parameters"] = parameters(lattice)
     if len(primitive) * len(centrings) > capacity.DRAWN_SITES:
         return cell | {"atoms": None}
 

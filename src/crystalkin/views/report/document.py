@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,20 +39,31 @@ def save_report(
         "groups": {number: symbol_html(number) for number in {each["group"] for each in queries} - {None}},
         "verdicts": [(verdict, name) for verdict, (name, _) in VERDICTS.items()],
     }
+    bases = defaultdict(list)
+    for row in rows:
+        bases[tuple(row.against), row.rule].append(row.name)
     page = render(
         "report.html",
         rows=rows,
-        verdicts={
-            name: Counter(query.verdict or "refused" for query in found) for name, found in matches.items()
-        },
+        verdicts={name: _verdicts(found) for name, found in matches.items()},
+        bases=bases,
         interval=wilson_interval,
-        figure=base64.b64encode(novelty_bytes(rows, "svg")).decode(),
+        figures=[
+            base64.b64encode(novelty_bytes(rows, "svg", narrow=each)).decode() for each in (False, True)
+        ],
         data=data,
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
     )
     write_file(path, page)
+
+
+def _verdicts(queries: Sequence[MatchRow]) -> dict[str, Counter[str]]:
+    """The scores count ordered queries alone, so the others are counted apart."""
+    ordered: Counter[str] = Counter(query.verdict or "refused" for query in queries if query.ordered)
+    every: Counter[str] = Counter(query.verdict or "refused" for query in queries)
+    return {"ordered": ordered, "others": every - ordered}
 
 
 def _query(name: str, query: MatchRow, details: str) -> dict[str, Any]:

@@ -5,8 +5,15 @@ from typing import NamedTuple
 
 from crystalkin.labels.groups import symbol
 from crystalkin.schema.rows import FamilyEdge, FamilyNode
-from crystalkin.views.captions import entries_of, state_of, step_of
-from crystalkin.views.drawing.lettering import break_label, shorten, typeset_group, width_of, write
+from crystalkin.views.captions import compound_of, entries_of, state_of, step_of
+from crystalkin.views.drawing.lettering import (
+    break_label,
+    shorten,
+    typeset_formula,
+    typeset_group,
+    width_of,
+    write,
+)
 from crystalkin.views.drawing.scene import INK, MUTED, WHITE, Box, Group, Shape, Text
 
 BLUE = "#0b5cad"
@@ -22,6 +29,8 @@ class Card(NamedTuple):
     """A phase's text, broken into lines."""
 
     node: FamilyNode
+    compound: list[str]
+    """Its name, and its formula."""
     label: list[str]
     entries: list[str]
     width: float
@@ -35,8 +44,12 @@ def card_of(node: FamilyNode, text_width: float, least_width: float) -> Card:
         label = break_label(node.label, _LABEL, text_width, _MOST_LABEL_LINES)
     entries = _entry_lines(node, text_width)
     widths = [_heading(node, 0, 0)[1], *(width_of(line, _LABEL) for line in label)]
+    compound = [shorten(text, _LABEL, text_width) for text in (node.name, node.formula) if text]
+    widths += [width_of(line, _LABEL) for line in compound[: bool(node.name)]]
+    widths += [typeset_formula(0, 0, line, _LABEL)[1] for line in compound[bool(node.name) :]]
     width = max(widths + [width_of(line, _ENTRY) for line in entries]) + 2 * _PADDING
-    return Card(node, label, entries, max(width, least_width), _HEAD + _LEADING * len(label + entries) + 4)
+    height = _HEAD + _LEADING * len(compound + label + entries) + 4
+    return Card(node, compound, label, entries, max(width, least_width), height)
 
 
 def _entry_lines(node: FamilyNode, width: float) -> list[str]:
@@ -76,11 +89,23 @@ def draw_card(card: Card, centre: float, top: float, link: str | None) -> Group:
             Box(left, top + _HEAD / 2, card.width, _HEAD / 2 - 0.5, BLUE),
         ]
     shapes += _heading(node, centre - _heading(node, 0, 0)[1] / 2, top + 12.7)[0]
-    lines = [(line, _LABEL, INK) for line in card.label] + [(line, _ENTRY, MUTED) for line in card.entries]
+    lines = [(line, _LABEL, INK) for line in card.compound + card.label]
+    lines += [(line, _ENTRY, MUTED) for line in card.entries]
     for number, (line, size, colour) in enumerate(lines):
         y = top + _HEAD + 8.5 + _LEADING * number
-        shapes.append(write(centre, y, line, size, align=0.5, colour=colour))
-    title = [f"{symbol(node.space_group)}, {state_of(node)}", node.label, entries_of(node, 20)]
+        if node.formula and number == len(card.compound) - 1:
+            shapes += typeset_formula(centre - typeset_formula(0, 0, line, size)[1] / 2, y - 0.6, line, size)[
+                0
+            ]
+        else:
+            shapes.append(write(centre, y, line, size, align=0.5, colour=colour))
+    title = [
+        f"{symbol(node.space_group)}, {state_of(node)}",
+        node.label,
+        compound_of(node),
+        entries_of(node, 20),
+    ]
+    title += [node.citation or ""]
     kind = f"phase {state_of(node).replace(',', '')}" + " query" * node.query
     return Group(kind, shapes, "\n".join(filter(None, title)), link)
 

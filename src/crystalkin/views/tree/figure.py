@@ -180,6 +180,8 @@ def _draw_arrow(edge: FamilyEdge, route: list[Point], colour: str, link: Linker 
         arrow_head(x, y, colour),
         *step_label(edge, x + 4, y - 7.5, colour),
     ]
+    if link:  # The arrow's head and label make one target.
+        shapes.append(Box(x - 8, y - _STUB + 2, _port_width(edge) - 4, _STUB - 2, "transparent"))
     title = f"{step_of(edge)} from {edge.parent}"
     if edge.shift is not None and edge.strain is not None:
         title += f"\nshift {edge.shift:.2f} Å, strain {edge.strain:.1%}"

@@ -5,11 +5,12 @@ from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from crystalkin import __version__
 from crystalkin.labels.label import Label
 from crystalkin.views.captions import RELATIONS, VERDICTS, state_of, step_of
 from crystalkin.views.symbols import symbol_html
@@ -39,13 +40,15 @@ def templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(VERDICTS=VERDICTS, RELATIONS=RELATIONS, address=address)
+    environment.globals.update(VERDICTS=VERDICTS, RELATIONS=RELATIONS, VERSION=__version__, address=address)
     environment.filters.update(
         group=_group,
         formula=formula_html,
         state=state_of,
         step=step_of,
         runs=lambda items: [(item, len(list(equal))) for item, equal in groupby(items)],
+        counted=lambda n, one, many=None: f"{n:,} {one if n == 1 else many or one + 's'}",
+        doi_address=lambda doi: f"https://doi.org/{quote(doi)}",
         thousands="{:,}".format,
         percent=lambda share, digits=1: "–" if share is None else f"{share:.{digits}%}",
     )
