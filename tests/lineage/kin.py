@@ -8,7 +8,7 @@ from crystalkin.labels.labelling import label_crystal
 from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.phases import link_system
-from crystalkin.lineage.screening import relatives
+from crystalkin.lineage.relatives import relatives
 from crystalkin.lineage.verdicts import verdict_of
 
 

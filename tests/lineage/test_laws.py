@@ -18,7 +18,7 @@ from crystalkin.labels import primitive
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.lineage.phases import link_system
 from crystalkin.lineage.relation import relate
-from crystalkin.lineage.screening import relatives
+from crystalkin.lineage.relatives import relatives
 from tests import crystals
 from tests.crystals import disguised, ordering, rock_salt, shaken, supercell
 from tests.lineage.laws import broken_by_parent_cifs, broken_by_swapping

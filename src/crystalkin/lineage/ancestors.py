@@ -1,5 +1,6 @@
 """The idealised parents that a structure's atoms bear out."""
 
+from itertools import permutations
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
@@ -10,7 +11,7 @@ from crystalkin.labels.parents import Parent
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.descent import parent_limits
 from crystalkin.lineage.mapping import Mapping
-from crystalkin.lineage.mapping_search import mapping_from
+from crystalkin.lineage.mapping_search import find_mapping, mapping_from
 from crystalkin.lineage.mixing import may_mix
 from crystalkin.lineage.site_rules import DESCENT
 
@@ -59,6 +60,12 @@ def parent_crystal(labelled: Labelled, label: Label) -> Crystal:
         raise QueryError(f"{label} is not a parent of {labelled.label}; `label` lists the parents")
     position = labels.index(label)
     parent = labelled.parents[position]
-    if not (parent.paper_only or ancestor_at(labelled, position)):
+    crystal, settings = labelled.idealised(parent), labelled.settings
+    if parent.paper_only:  # It counts vacancies as atoms, so either may be the one that descends.
+        pairs = permutations((labelled.cell, PrimitiveCell(crystal, settings)))
+        reached = any(find_mapping(a, b, DESCENT, parent_limits(settings)) for a, b in pairs)
+    else:
+        reached = ancestor_at(labelled, position) is not None
+    if not reached:
         raise QueryError(f"the atoms do not reach the symmetry of {label} within the limits of a mapping")
-    return labelled.idealised(parent)
+    return crystal

@@ -11,7 +11,7 @@ from crystalkin.lineage.evidence import Evidence, OrbitSplit
 from crystalkin.lineage.hosts import comparable
 from crystalkin.lineage.mapping_search import find_mapping
 from crystalkin.lineage.relation import Relationship, label_at, shared_signatures
-from crystalkin.lineage.screening import relatives
+from crystalkin.lineage.relatives import relatives
 from crystalkin.lineage.site_rules import DESCENT
 
 _KINDS = {"t": "translationengleiche (t)", "k": "klassengleiche (k)", "general": "general"}

@@ -13,7 +13,7 @@ from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.lineage.plausibility import implausibility
 from crystalkin.lineage.prediction import likely_parent
-from crystalkin.lineage.screening import relatives
+from crystalkin.lineage.relatives import relatives
 from crystalkin.queries.compare import link_fields
 from crystalkin.queries.label_rows import label_row, refused_row
 from crystalkin.queries.paper_rule import family_labels, reference_fields
