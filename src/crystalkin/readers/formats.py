@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from crystalkin.readers.records import ReadOptions, Record
-from crystalkin.readers.streams import Stream, as_lines, as_text, on_disk
+from crystalkin.readers.streams import Stream, as_lines, as_text, decoded, on_disk
 
 HEAD = 2**16
 """A signature is looked for in this many bytes."""
@@ -44,7 +44,7 @@ class Format:
 
 
 _NUMBER = r"[ \t]*[+-]?[\d.]+(?:[ed][+-]?\d+)?(?![^\s,!#]),?"
-_REMARK = r"[ \t]*(?:[^\d\s.+-].*)?\r?\n"
+_REMARK = r"[ \t]*(?:[^\d\s.+-].*)?\n"
 _VASP_CELL = rf"\A.*\n{_NUMBER}(?:{_NUMBER * 2})?{_REMARK}(?:{_NUMBER * 3}{_REMARK}){{3}}"
 _CIF_BLOCK = r"\A(?:\s|#.*)*+data_\S*\s+[_#l]"
 _CIF_STRUCTURE = r"_(?:cell[_.]length_a|atom_site[_.](?:fract|cartn)_x)"
@@ -171,7 +171,7 @@ def of_value(text: str) -> Format | None:
 
 
 def _head(stream: Stream) -> str:
-    return stream.peek(HEAD)[:HEAD].decode("utf-8-sig", "replace")
+    return decoded(io.BytesIO(stream.peek(HEAD)[:HEAD])).read()
 
 
 def _matching(field: str, text: str) -> Format | None:

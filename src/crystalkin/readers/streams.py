@@ -66,10 +66,14 @@ def metered(source: Any, budget: Budget, below: Stream | None = None) -> Stream:
     return io.BufferedReader(_Metered(source, budget, below), 2**16)
 
 
+def decoded(stream: IO[bytes]) -> IO[str]:
+    """Structures are ASCII, so bytes of another encoding, in a comment or a name, may be replaced."""
+    return io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+
+
 @contextmanager
 def as_text(stream: Stream) -> Iterator[IO[str]]:
-    """Structures are ASCII, so bytes of another encoding, in a comment or a name, may be replaced."""
-    yield io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+    yield decoded(stream)
 
 
 @contextmanager

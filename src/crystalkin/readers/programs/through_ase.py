@@ -16,7 +16,7 @@ from crystalkin.crystal.errors import StructureError
 from crystalkin.readers import dictionaries, limits
 from crystalkin.readers.objects import from_atoms
 from crystalkin.readers.records import Entry, ReadOptions, Record
-from crystalkin.readers.streams import whole
+from crystalkin.readers.streams import decoded, whole
 
 UNFINISHED = "the run did not finish: this is its last complete step"
 _TAIL = 2**16
@@ -67,7 +67,7 @@ def _find_final(
     with path.open("rb") as stream:
         stream.seek(max(0, size - _TAIL))
         finished = ending in stream.read()
-    with path.open(encoding="utf-8-sig", errors="replace") as text:
+    with decoded(path.open("rb")) as text:
         record = from_atoms(last_frame(text, format, what, **keywords), {}, options)
     yield record if finished or record.parse is not dictionaries.parse else unfinished(record)
 
