@@ -266,3 +266,31 @@ def test_a_server_with_a_password(tmp_path, open_kb, monkeypatch):
         monkeypatch.setenv("NEO4J_PASSWORD", "right-one")
         with open_kb(address) as kb:
             assert kb.datasets() == []
+
+
+def test_an_interrupted_update_is_never_passed_off_as_the_whole_dataset(empty, final_graph, monkeypatch):
+    def interrupt(stage, done):
+        if stage == "linking" and done > 16:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(writing, "BATCH", 8)
+    fill(empty).ingest(dict([next(iter(STRUCTURES.items()))]), "added", "experimental")
+    before = empty.match(STRUCTURES)
+    with pytest.raises(KeyboardInterrupt):
+        empty.ingest(STRUCTURES, "added", progress=interrupt)
+    if "://" in empty.location:
+        assert [row.name for row in empty.datasets() if not row.complete] == ["added"]
+        with pytest.raises(QueryError, match="'added' is incomplete"):
+            empty.match(STRUCTURES)
+    else:
+        assert empty.match(STRUCTURES) == before
+    empty.ingest(STRUCTURES, "added")
+    assert contents(empty) == final_graph
+
+
+@pytest.mark.parametrize("share", [0.001, 0.1, 0.5, 0.99])
+def test_a_truncated_database_is_called_so(tmp_path, open_kb, original, share):
+    whole = Path(original.location).read_bytes()
+    (tmp_path / "cut.db").write_bytes(whole[: int(len(whole) * share)])
+    with open_kb(tmp_path / "cut.db") as kb, pytest.raises(DatabaseError, match="cut off or damaged"):
+        kb.match([LAYERED])

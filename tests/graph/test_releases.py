@@ -208,3 +208,11 @@ def test_a_database_that_cannot_be_written_says_what_to_run(tmp_path, fresh, ope
     assert path.read_bytes() == before
     with open_kb(tmp_path / arguments[1]) as kb:
         assert worked_out(kb) == worked_out(fresh)
+
+
+def test_another_file_of_the_same_name_does_not_replace_an_upgraded_entry(old, open_kb, tmp_path):
+    (other := tmp_path / "feb").mkdir()
+    (other / "rutile.cif").write_text(DISORDERED_RUTILE)
+    with open_kb(old) as kb:
+        assert kb.ingest(other, "examples").added == 1
+        assert kb.structure("examples", "rutile").row.formula == "TiO2"
