@@ -162,6 +162,19 @@ class Settings(BaseModel):
     catalogue_size: PositiveInt = 256
     """How many of one dataset's members of a type are kept at hand, to choose a query's analogues from."""
 
+    distortion_shift: PositiveFloat = 0.3
+    """How far an atom may move in a slight distortion, in atomic spacings, (V/N)^⅓: about 0.8 Å. It is the
+    `stol` of pymatgen's `StructureMatcher`. The cell may be strained by `max_strain`."""
+    distortion_angle: PositiveFloat = 5.0
+    """Degrees. As `distortion_shift`, for the angles of the shortest cell. It is that tool's `angle_tol`."""
+    distortion_noise: PositiveFloat = 0.3
+    """Å. A supercell whose atoms repeat within this is a noisy copy of the smaller cell."""
+    distortion_profile: PositiveFloat = 0.06
+    """How far apart the radial profiles of a slight distortion may be, in atomic spacings. Over 99% of the
+    pairs that pass the other limits are within it, and it spares most mappings."""
+    family_candidates: PositiveInt = 40
+    """How many earlier queries of its chemical system a query is compared with, to count their families."""
+
     least_mixing: PositiveFloat = 0.02
     """The least prior, from 0 to 1, at which ions may share a site of a parent that nobody has made.
     Mg and Si, which do in majorite, pass; Ba and Ti do not."""

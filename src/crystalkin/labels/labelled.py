@@ -56,8 +56,13 @@ class Labelled:
         return labelled
 
     def __reduce__(self) -> tuple[Any, tuple[bytes, Settings]]:
-        data = self.data if "parents" in vars(self) else self._stored or self._encoded({})
-        return Labelled.from_bytes, (data, self.settings)
+        return Labelled.from_bytes, (self.to_bytes(), self.settings)
+
+    def to_bytes(self, *, parents: bool = True) -> bytes:
+        """As `data`, but it starts no search: the parents are in it only if they are known and wanted."""
+        if not parents:
+            return self._encoded({})
+        return self.data if "parents" in vars(self) else self._stored or self._encoded({})
 
     @cached_property
     def data(self) -> bytes:

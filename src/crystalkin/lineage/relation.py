@@ -5,7 +5,7 @@ It tries these in order:
 
 1. One descends from the other: its atoms map onto the other's sites, and its group is a subgroup.
 2. Both descend from one parent, which each proposes by itself.
-3. The frameworks coincide closely, though neither of those holds.
+3. The frameworks coincide closely, or one is a slight distortion of the other, though neither of those holds.
 
 It puts the two in an order of its own first, so swapping them swaps the direction and nothing else.
 
@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from crystalkin.crystal.structure import VACANCY_THRESHOLD, composition_distance
+from crystalkin.crystal.structure import composition_distance
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.primitive import PrimitiveCell
@@ -31,6 +31,7 @@ from crystalkin.lineage.descent import (
     phase_limits,
     site_for_site,
 )
+from crystalkin.lineage.distortion import find_distortion, with_symmetry
 from crystalkin.lineage.end_members import map_onto_end_member, may_hold_end_member, substitution
 from crystalkin.lineage.evidence import Evidence, evidence_of
 from crystalkin.lineage.hosts import comparable, lacks_hydrogen
@@ -120,9 +121,10 @@ class Relationship:
 
     @property
     def distortion(self) -> bool:
-        """One formula and one ordering: only positions and cell differ."""
-        changes = (mapping.occupancy_change for mapping in self._mappings)
-        return not (self.composition_distance or self.ignored_elements) and max(changes) < VACANCY_THRESHOLD
+        """One formula and one ordering: only positions and cell differ, and those slightly."""
+        if self.ignored_elements or self.differs_in_hydrogen:
+            return False
+        return find_distortion(self.query, self.reference) is not None
 
     @property
     def substitution(self) -> dict[str, list[str]] | None:
@@ -153,7 +155,7 @@ def relate(query: Labelled, reference: Labelled, *, descent_only: bool = False) 
     lower, upper = sorted(pair, key=lambda each: each.rank)
     found = _descent(lower, upper)
     if not (found or descent_only):
-        found = _shared_parent(lower, upper) or _overlay(lower, upper)
+        found = _shared_parent(lower, upper) or _overlay(lower, upper) or _distortion(lower, upper)
     if found is None:
         return None
     return replace(found if lower is pair[0] else found.swapped(), ignored_elements=ignored)
@@ -187,6 +189,14 @@ def _overlay(lower: Labelled, upper: Labelled) -> Relationship | None:
         if mapping := find_mapping(child.cell, parent.cell, OVERLAY, limits):
             return _direct(lower, upper, mapping)
     return None
+
+
+def _distortion(lower: Labelled, upper: Labelled) -> Relationship | None:
+    if (found := find_distortion(lower, upper)) is None:
+        return None
+    mapping, from_upper = with_symmetry(found, lower, upper)
+    steps = (mapping, None) if from_upper else (None, mapping)
+    return Relationship(lower, upper, (upper if from_upper else lower).label, steps, mapping)
 
 
 def shared_signatures(first: Labelled, second: Labelled) -> Iterator[tuple[int, int]]:
