@@ -37,6 +37,14 @@ Rb 0 0 0 MIXTURE:(1 0.25) SPIN=1
 Cl 2.1 2.1 2.1
 %endblock positions_abs
 """
+AIMS = """# caesium chloride
+lattice_vector 4 0 0
+lattice_vector 0 4 0
+lattice_vector 0 0 4
+atom_frac 0.25 0.25 0.25 Cs
+    initial_moment 1
+atom 3 3 3 Cl # Cartesian
+"""
 DUMP = """ITEM: TIMESTEP
 100
 ITEM: NUMBER OF ATOMS

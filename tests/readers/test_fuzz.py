@@ -39,6 +39,7 @@ SAMPLES = {
     ),
     "XDATCAR": POSCAR.replace("Direct", "Direct configuration= 1") * 2,
     "a.res": program_samples.SHELX,
+    "geometry.in": program_samples.AIMS,
     "a.cell": program_samples.CASTEP_CELL,
     "a.pwi": "&system\nibrav=5, A=4.7, cosAB=0.54, nat=1\n/\nATOMIC_POSITIONS alat\nBi 0 0 1/2\n",
     "a.lammpstrj": program_samples.DUMP,

@@ -96,6 +96,13 @@ CASES = {
     "bomb.zip": (lambda: zipped("a.cif", bytes(100 * MIB)), "500 times its size"),
     "bomb.xyz.gz": (lambda: gzip.compress(b"\n" * 16 * MIB) * 500, "500 times its size"),
     "bomb.parquet": (lambda: parquet_of("x" * 100 * MIB), "500 times its size"),
+    "bomb.xlsx": (lambda: zipped("xl/sharedStrings.xml", bytes(100 * MIB)), "500 times its size"),
+    "deep.xml": (lambda: "<modeling>" + "<a>" * 100_000, "nested too deeply"),
+    "claimed.lammpstrj": (
+        lambda: "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n9999999999\n",
+        "limit is 20,000",
+    ),
+    "lines.res": (lambda: b"TITL\n" + b"\n" * 10 * MIB, "limit of 64 MiB"),
     "three.zip": (lambda: zipped("a.cif", ROCK_SALT, 3), "read 8 sites"),
     "four.zip": (lambda: zipped("a.cif", ROCK_SALT, 4), "limit of 3"),
 }

@@ -158,6 +158,17 @@ def test_joined_airss_results_keep_their_enthalpies(tmp_path):
     ]  # fmt: skip
 
 
+def test_fhi_aims_may_mix_cartesian_and_fractional_atoms(tmp_path):
+    assert space_group(read_one(write(tmp_path, "geometry.in", samples.AIMS)).crystal) == 221
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("text", [samples.AIMS, samples.DATA, samples.DUMP, POSCAR.replace("Direct", "d")])
+def test_content_tells_the_format_whatever_ends_the_lines(tmp_path, text, ending):
+    assert outcomes(write(tmp_path, "final.1", "\ufeff" + text.replace("\n", ending)).parent) == ["CsCl"]
+    assert outcomes(POSCAR.replace("\n", "\r\n")) == ["CsCl"]
+
+
 def test_castep_units_and_mixed_atoms(tmp_path):
     crystal = read_one(write(tmp_path, "a.cell", samples.CASTEP_CELL)).crystal
     assert contents(crystal) == {"Cs": 0.75, "Rb": 0.25, "Cl": 1}

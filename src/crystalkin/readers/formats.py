@@ -44,7 +44,7 @@ class Format:
 
 
 _NUMBER = r"[ \t]*[+-]?[\d.]+(?:[ed][+-]?\d+)?(?![^\s,!#]),?"
-_REMARK = r"[ \t]*(?:[^\d\s.+-].*)?\n"
+_REMARK = r"[ \t]*(?:[^\d\s.+-].*)?\r?\n"
 _VASP_CELL = rf"\A.*\n{_NUMBER}(?:{_NUMBER * 2})?{_REMARK}(?:{_NUMBER * 3}{_REMARK}){{3}}"
 _CIF_BLOCK = r"\A(?:\s|#.*)*+data_\S*\s+[_#l]"
 _CIF_STRUCTURE = r"_(?:cell[_.]length_a|atom_site[_.](?:fract|cartn)_x)"
@@ -74,12 +74,17 @@ FORMATS = (
         "vasp poscar contcar",
         "programs.poscar:find",
         file_names=r"(?:poscar|contcar)(?:[_-][^.]*)?",
-        signature=rf"{_VASP_CELL}(?:.*\n){{1,40}}? *(?:direct|cartesian)",
+        signature=rf"{_VASP_CELL}(?:[ \t]*[a-z].*\n){{0,3}}[ \t]*\d[ \t\d]*(?:[!#a-z].*)?\n",
         guess=_VASP_CELL,
         as_value=_VASP_CELL,
     ),
     Format(
-        "vasprun.xml", "", "programs.vasprun:find", as_text, signature=r"\A\s*(?:<\?xml.*?>)?\s*<modeling>"
+        "vasprun.xml",
+        "",
+        "programs.vasprun:find",
+        as_text,
+        file_names=r"vasprun\.xml",
+        signature=r"\A\s*(?:<\?xml.*?>)?\s*<modeling>",
     ),
     Format(
         "OUTCAR",
@@ -116,7 +121,8 @@ FORMATS = (
     Format(
         "FHI-aims geometry",
         "",
-        "programs.through_ase:find_aims_geometry",
+        "programs.aims:find",
+        file_names=r"geometry\.in",
         signature=rf"{_COMMENTS}(?:lattice_vector|atom|atom_frac)[ \t]+[\d.+-]",
     ),
     Format("LAMMPS dump", "lammpstrj", "programs.lammps:find_dump", signature=r"\AITEM: (?:TIME|UNITS)"),
@@ -141,12 +147,9 @@ NAMES = ", ".join(format.name for format in FORMATS)
 
 
 def of_file(name: str, extension: str, stream: Stream) -> Format | None:
-    """The extension decides, then the first lines, then the name."""
-    if extension in BY_EXTENSION:
-        return BY_EXTENSION[extension]
-    return _matching("signature", _head(stream)) or next(
-        (f for f in FORMATS if f.file_names and re.fullmatch(f.file_names, name, re.IGNORECASE)), None
-    )
+    """The extension decides, then the name, then the first lines."""
+    by_name = (f for f in FORMATS if f.file_names and re.fullmatch(f.file_names, name, re.IGNORECASE))
+    return BY_EXTENSION.get(extension) or next(by_name, None) or _matching("signature", _head(stream))
 
 
 def has_fixed_name(stem: str) -> bool:

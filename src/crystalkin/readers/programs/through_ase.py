@@ -1,8 +1,7 @@
-"""Formats that ASE reads: FHI-aims's geometry, and the output of VASP, pw.x, CASTEP and FHI-aims."""
+"""Formats that ASE reads: the output of VASP, pw.x, CASTEP and FHI-aims."""
 
-import io
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,12 +15,10 @@ from crystalkin.crystal.errors import StructureError
 from crystalkin.readers import dictionaries, limits
 from crystalkin.readers.objects import from_atoms
 from crystalkin.readers.records import Entry, ReadOptions, Record
-from crystalkin.readers.streams import decoded, whole
+from crystalkin.readers.streams import decoded
 
 UNFINISHED = "the run did not finish: this is its last complete step"
 _TAIL = 2**16
-_BY_NAME_ONLY = {"aims": aims.read_aims, "aims-output": aims.read_aims_output}
-"""`ase.io.read` takes only a file's name for these."""
 
 
 @contextmanager
@@ -39,22 +36,14 @@ def reading(what: str) -> Iterator[None]:
 
 def last_frame(text: IO[str], format: str, what: str, **keywords: Any) -> Any:
     with reading(what):
-        if format in _BY_NAME_ONLY:
-            return _BY_NAME_ONLY[format](text, **keywords)
+        if format == "aims-output":  # For this one, ase.io.read takes only a file's name.
+            return aims.read_aims_output(text, **keywords)
         return ase.io.read(text, index=-1, format=format, parallel=False, **keywords)
 
 
 def entry_of(atoms: Any) -> Entry:
     record = from_atoms(atoms, {}, ReadOptions())
     return replace(record.parse(record.content), properties=record.properties)
-
-
-def find_aims_geometry(lines: Iterable[str], options: ReadOptions) -> Iterator[Record]:
-    yield Record(_parse_aims_geometry, whole(lines))
-
-
-def _parse_aims_geometry(text: str) -> Entry:
-    return entry_of(last_frame(io.StringIO(text), "aims", "an FHI-aims geometry"))
 
 
 def _find_final(
