@@ -1,0 +1,44 @@
+"""Sort the frameworks of one Wyckoff set into structure types.
+
+This is leader clustering (Hartigan, Clustering Algorithms, 1975, chapter 3). The frameworks come in an order
+that their content fixes. Each joins the closest earlier leader that it is isotypic with, or else leads a type
+of its own. Unlike single linkage, which joins the entries of a phase, it never chains two geometries
+through the compounds between them, and a new member need only be mapped onto the leaders.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from crystalkin.lineage.frameworks import Framework
+from crystalkin.lineage import mapping
+from crystalkin.lineage.type_mappings import fitting, type_limits
+
+
+class Membership(NamedTuple):
+    leader: str
+    onto_leader: mapping.Mapping | None = None
+    """Where it had to be worked out."""
+
+
+def find_leaders(
+    order: Sequence[str], framework: Callable[[str], Framework], earlier: Mapping[str, str]
+) -> dict[str, Membership]:
+    """`earlier` gives each member's leader before others came or went. It saves work and changes nothing: a
+    member whose leader remains is compared only with leaders that are new."""
+    found: dict[str, Membership] = {}
+    leaders: dict[str, bool] = {}  # Whether each is new.
+    for key in order:
+        before = earlier.get(key)
+        settled = before == key or before in leaders
+        rivals = [each for each, new in leaders.items() if new or not settled or each == before]
+        if before and rivals == [before] and not leaders[before]:
+            found[key] = Membership(before)
+            continue
+        fits = []
+        if rivals:
+            cell = framework(key)
+            fits = fitting(cell, ((each, framework(each)) for each in rivals), type_limits(cell.settings))
+        found[key] = Membership(*fits[0]) if fits else Membership(key)
+        if not fits:
+            leaders[key] = before != key
+    return found

@@ -1,0 +1,146 @@
+"""A structure's type among those that are known, or the nearest one from which it derives."""
+
+from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping as ByKey
+from functools import cache
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from crystalkin.crystal.elements import ELECTRONEGATIVITY, SYMBOLS
+from crystalkin.crystal.lattice import Floats
+from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.ancestors import ancestor_at
+from crystalkin.lineage.descent import is_same
+from crystalkin.lineage.frameworks import Framework, framework_of, wyckoff_set
+from crystalkin.lineage.mapping import Mapping
+from crystalkin.lineage.mixing import prior
+from crystalkin.lineage.type_catalogue import KnownType, Member
+from crystalkin.lineage.type_mappings import (
+    Alignment,
+    Aristotype,
+    aristotypes,
+    derivative_limits,
+    equivalent_settings,
+    fitting,
+    is_informative,
+    type_limits,
+)
+
+Catalogue = Callable[[str], ByKey[str, Sequence[KnownType]]]
+"""Gives the types of a Wyckoff set by their keys, each as every dataset has it."""
+
+_MEMBERS_TRIED = 16
+
+
+class Analogue(NamedTuple):
+    dataset: str
+    member: Member
+    mapping: Mapping
+    """Of the structure onto it."""
+
+
+class FoundType(NamedTuple):
+    known: Sequence[KnownType]
+    index: int
+    """1 if the structure has this type itself."""
+    mapping: Mapping
+    """Of the structure onto the type's leader."""
+    analogues: list[Analogue]
+    """Chemically nearest first."""
+
+
+def wyckoff_sets(labelled: Labelled) -> list[str]:
+    """Those whose types `nearest_type` may ask for."""
+    return [*dict.fromkeys([wyckoff_set(labelled.label), *(each.wyckoff_set for each in aristotypes(labelled))])]
+
+
+def nearest_type(
+    labelled: Labelled, catalogue: Catalogue, wanted: Callable[[str, Member], bool], most: int, itself: Callable[[str, Member], bool]
+) -> FoundType | None:
+    """None if the search ended with nothing. `labelled` is what `simplified` gives.
+
+    A type counts if one of its members in the catalogue bears it out, other than the structure `itself`.
+    Up to `most` of the `wanted` members are the analogues.
+    """
+    settings, cell = labelled.settings, framework_of(labelled)
+    close, loose = type_limits(settings), type_limits(settings, between_members=True)
+    for index, ideal in _candidates(labelled):
+        types = catalogue(ideal.wyckoff_set if ideal else wyckoff_set(labelled.label))
+        if not types:
+            continue
+        form = ideal.cell if ideal else cell
+        for known, step in fitting(form, ((each, each[0].leader) for each in types.values()), loose):
+            onto_leader = ideal.alignment.then(Alignment.of(step)) if ideal else Alignment.of(step)
+            mapping = onto_leader.mapping(cell, known[0].leader) if ideal else step
+            if index > 1 and not is_informative(mapping):
+                continue
+            # Beyond the leader's own limits it has the type only if it is that near to a member.
+            confirmed, analogues = False, list[Analogue]()
+            for dataset, member, setting in islice(_nearest_members(cell, onto_leader, known), _MEMBERS_TRIED):
+                if itself(dataset, member) or (confirmed and not wanted(dataset, member)):
+                    continue
+                across = setting.then(member.alignment)
+                own = Alignment.of(step).then(across).mapping(form, member.cell)
+                whole = onto_leader.then(across).mapping(cell, member.cell) if ideal else own
+                if own.within(loose) and whole.within(derivative_limits(settings)):
+                    confirmed |= step.within(close) or own.within(close)
+                    if wanted(dataset, member):
+                        analogues.append(Analogue(dataset, member, whole))
+                if confirmed and len(analogues) >= most:
+                    break
+            if confirmed:
+                return FoundType(known, index, mapping, analogues[:most])
+    return None
+
+
+def _candidates(labelled: Labelled) -> Iterator[tuple[int, Aristotype | None]]:
+    """The structure's own framework, as None, and those that it proposes, the nearest first.
+
+    One that it misses only by noise is its own too. That comes first if noise has left no other symmetry.
+    """
+    ideals = aristotypes(labelled)
+    noisy = ((1, each) for each in reversed(ideals) if _is_noise(labelled, each))
+    own = [(1, None)]
+    yield from chain(noisy, own) if labelled.label.space_group <= 2 else chain(own, noisy)
+    yield from ((each.index, each) for each in ideals)
+
+
+def _is_noise(labelled: Labelled, ideal: Aristotype) -> bool:
+    parent = ideal.parent
+    if parent.method != "displacive" or parent.shift > labelled.settings.same_shift:
+        return False
+    ancestor = ancestor_at(labelled, labelled.parents.index(parent))
+    return ancestor is not None and is_same(ancestor.mapping)
+
+
+def _nearest_members(
+    cell: Framework, onto_leader: Alignment, known: Sequence[KnownType]
+) -> Iterator[tuple[str, Member, Alignment]]:
+    """By the mean unlikeness of the elements that meet on a site, each in the setting where that is least."""
+    leader, crystal = known[0].leader, cell.crystal
+    by_site = np.zeros((len(leader), len(crystal.elements)))
+    np.add.at(by_site, onto_leader.sites, crystal.occupancies)
+    costs = by_site @ np.array([unlikeness(element) for element in crystal.elements]) / by_site.sum()
+    settings, ranked = equivalent_settings(leader), []
+    images = np.array([each.sites for each in settings])
+    for each in known:
+        distances = costs[np.arange(len(leader)), each.elements[:, images]].sum(axis=2).round(6)
+        least = distances.min(axis=1)
+        for place in least.argsort(kind="stable")[:_MEMBERS_TRIED].tolist():
+            ranked.append((least[place], each.dataset, place, each, settings[distances[place].argmin()]))
+    for _, dataset, place, each, setting in sorted(ranked, key=lambda row: row[:3]):
+        yield dataset, each.members[place], setting
+
+
+@cache
+def unlikeness(element: str) -> Floats:
+    """From each element: 0 for itself, and then more the less readily the two share a site. The difference in
+    electronegativity orders those that never do."""
+    return np.array(
+        [
+            0 if other == element else 1.2 - prior(element, other) + abs(ELECTRONEGATIVITY[element] - ELECTRONEGATIVITY[other]) / 2
+            for other in SYMBOLS
+        ]
+    )
