@@ -159,6 +159,9 @@ class Settings(BaseModel):
     """Å. How far an atom may lie from its site in a type from which a structure is said to derive."""
     derivative_strain: PositiveFloat = 0.2
     """As `derivative_shift`, for the cell."""
+    derivative_exact: PositiveFloat = 0.3
+    """Å. Only a mapping this close (its shift plus twice its strain) may put cations and anions on one orbit
+    of such a type, as sphalerite does on diamond's."""
     catalogue_size: PositiveInt = 256
     """How many of one dataset's members of a type are kept at hand, to choose a query's analogues from."""
 

@@ -13,6 +13,7 @@ from crystalkin.ingest.journal import Journal, open_journal
 from crystalkin.ingest.made_up_ids import MadeUpIds, with_hashed_path
 from crystalkin.ingest.nodes import IndexEntry, storable
 from crystalkin.ingest.progress import Progress
+from crystalkin.ingest.type_planning import outdated_sets
 from crystalkin.ingest.unfinished_copies import (
     clear_unfinished_copy,
     holds_unfinished_copy,
@@ -103,7 +104,7 @@ def ingest(
             )
         unlinked = store.read(lambda reader: reader.unlinked)
         answered = bool(accepted or selection.coverage)  # a search that finds nothing is worth keeping
-        if edits or (answered and (unlinked or final != before)):
+        if edits or (answered and (unlinked or final != before or store.read(outdated_sets))):
             with store.writing() as graph:
                 writer = Writer(graph, workers, journal, progress, len(edits))
                 writer.write(edits, meanwhile, final if answered or len(stored) > len(gone) else None)

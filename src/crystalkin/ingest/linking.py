@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.nodes import Tables, label_values
+from crystalkin.ingest.type_layer import phase_form
 from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.frameworks import wyckoff_set
 from crystalkin.lineage.phases import Lineage, Phase, link_system
 from crystalkin.schema.graph import edge, pack, unpack
 
@@ -24,16 +26,18 @@ class Members(NamedTuple):
 
 def link(members: Members, settings: Settings) -> Tables:
     """The phase layer of one chemical system."""
-    return _phase_layer(members, link_system(_labelled(members, settings), members.guest))
+    labelled = _labelled(members, settings)
+    return _phase_layer(members, link_system(labelled, members.guest), labelled, settings)
 
 
 def leave_unlinked(members: Members, settings: Settings) -> Tables:
     """Each member as a phase of its own, for a system that could not be linked."""
+    labelled = _labelled(members, settings)
     phases = [
         Phase(key=f"{members.system}/{key}", label=entry.label, members=(key,), crystal=entry.crystal)
-        for key, entry in _labelled(members, settings).items()
+        for key, entry in labelled.items()
     ]
-    return _phase_layer(members, Lineage(phases=phases, descents=[]))
+    return _phase_layer(members, Lineage(phases=phases, descents=[]), labelled, settings)
 
 
 def _labelled(members: Members, settings: Settings) -> dict[str, Labelled]:
@@ -43,18 +47,22 @@ def _labelled(members: Members, settings: Settings) -> dict[str, Labelled]:
     }
 
 
-def _phase_layer(members: Members, lineage: Lineage) -> Tables:
+def _phase_layer(
+    members: Members, lineage: Lineage, labelled: dict[str, Labelled], settings: Settings
+) -> Tables:
     tables: Tables = defaultdict(list)
     tables["ChemicalSystem"] = [
         {"name": members.system, "size": len(members.structures) + len(members.hosts)}
     ]
     for phase in lineage.phases:
+        form = phase_form(phase.crystal, (labelled[key] for key in phase.members), settings)
         tables["Phase"].append(
             label_values(phase.label)
             | {
                 "key": phase.key,
                 "chemical_system": members.system,
                 "inferred": members.structures.keys().isdisjoint(phase.members),
+                "wyckoff_set": wyckoff_set(form.label),
                 "crystal": pack(phase.crystal.to_bytes()),
             }
         )

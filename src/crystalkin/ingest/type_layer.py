@@ -16,7 +16,7 @@ from crystalkin.crystal.structure import Crystal
 from crystalkin.ingest.nodes import Tables
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.evidence import subgroup_kind
+from crystalkin.lineage.evidence import evidence_of
 from crystalkin.lineage.frameworks import Framework, framework_of, simplified, wyckoff_sequence
 from crystalkin.lineage.type_catalogue import Member, catalogue_entry, read_catalogue, varied, write_catalogue
 from crystalkin.lineage.type_clusters import Membership, find_leaders
@@ -94,7 +94,7 @@ class _Sorting:
         self.form = cache(self._form)
 
     def _form(self, key: str) -> Labelled:
-        if key in self.stored:
+        if key in self.stored and self.stored[key]["specimen"]:
             return self.labelled(self.stored[key]["specimen"])
         entries = (self.labelled(row["specimen"]) for row in self.phases[key]["entries"])
         return phase_form(Crystal.from_bytes(unpack(self.phases[key]["crystal"])), entries, self.settings)
@@ -117,7 +117,9 @@ class _Sorting:
             tables["StructureType"].append(row)
             tables["HAS_TYPE"] += [edge(key, row["key"]) for key in phases]
             for dataset, members in self._chosen(row["key"], phases):
-                catalogues[dataset].append(catalogue_entry(row["key"], row["name"], self._framework(leader), members))
+                catalogues[dataset].append(
+                    catalogue_entry(row["key"], row["name"], self._framework(leader), members)
+                )
         tables["TypeCatalogue"] = [
             catalogue_row(dataset, self.group.wyckoff_set, pack(write_catalogue(entries)))
             for dataset, entries in sorted(catalogues.items())
@@ -127,7 +129,9 @@ class _Sorting:
     def _type(self, leader: str, phases: list[Values]) -> Values:
         cell, made = self._framework(leader), [phase for phase in phases if not phase["inferred"]]
         entries = [
-            Namesake(p["key"], row["name"], row["formula"], p["ordered"], row["dataset"] in self.group.experimental)
+            Namesake(
+                p["key"], row["name"], row["formula"], p["ordered"], row["dataset"] in self.group.experimental
+            )
             for p in made
             for row in p["entries"]
         ]
@@ -143,9 +147,9 @@ class _Sorting:
     def _new_type(self, leader: str) -> Values:
         form = self.form(leader)
         try:
-            parent_sets, data = sorted({each.wyckoff_set for each in aristotypes(form)}), form.data
+            parent_sets, data = sorted({each.wyckoff_set for each in aristotypes(form)}), pack(form.data)
         except StructureError:  # Only a simplified or an inferred phase has not been searched before.
-            parent_sets, data = [], form.without_parents()
+            parent_sets, data = [], None
         name = self.group.wyckoff_set
         return {
             "key": f"{name}:{hashlib.blake2b(leader.encode(), digest_size=6).hexdigest()}",
@@ -155,7 +159,7 @@ class _Sorting:
             "leader": leader,
             "parent_sets": " ".join(parent_sets),
             "crystal": pack(form.crystal.to_bytes()),
-            "specimen": pack(data),
+            "specimen": data,
         }
 
     def _chosen(self, key: str, phases: dict[str, Membership]) -> Iterator[tuple[str, list[Member]]]:
@@ -163,7 +167,9 @@ class _Sorting:
         finds its type in the other."""
         datasets: dict[str, dict[str, list[Values]]] = defaultdict(lambda: defaultdict(list))
         for phase in phases:
-            for row in sorted(self.phases[phase]["entries"], key=lambda row: (not row["name"], row["specimen"], row["id"])):
+            for row in sorted(
+                self.phases[phase]["entries"], key=lambda row: (not row["name"], row["specimen"], row["id"])
+            ):
                 datasets[row["dataset"]][phase].append(row)
         for dataset, entries in datasets.items():
             systems = {phase: self.phases[phase]["chemical_system"] for phase in entries}
@@ -195,13 +201,21 @@ class _Sorting:
         return Member.of(cell, alignment, {name: entry[name] for name in ENTRY_FIELDS})
 
 
-def catalogue_row(dataset: str, wyckoff_set: str, catalogue: str | None, failure: str | None = None) -> Values:
+def catalogue_row(
+    dataset: str, wyckoff_set: str, catalogue: str | None, failure: str | None = None
+) -> Values:
     key = structure_key(dataset, wyckoff_set)
-    return {"key": key, "dataset": dataset, "wyckoff_set": wyckoff_set, "catalogue": catalogue, "failure": failure}
+    return {
+        "key": key,
+        "dataset": dataset,
+        "wyckoff_set": wyckoff_set,
+        "catalogue": catalogue,
+        "failure": failure,
+    }
 
 
 def derive(child: Descendant, settings: Settings) -> list[Values]:
-    """Its `DERIVES_FROM` edges, but for `direct`: one to the closest type of each framework that it proposes."""
+    """Its `DERIVES_FROM` edges, but for `direct`: to the closest type of each framework that it proposes."""
     edges: dict[str, Values] = {}
     for ideal in aristotypes(Labelled.from_bytes(unpack(child.specimen), settings)):
         rows = child.candidates.get(ideal.wyckoff_set, ())
@@ -210,7 +224,7 @@ def derive(child: Descendant, settings: Settings) -> list[Values]:
             key, mapping = found
             values = {
                 "subgroup_index": ideal.index,
-                "subgroup_kind": subgroup_kind(ideal.index, mapping.multiple),
+                "subgroup_kind": evidence_of(mapping).subgroup_kind,
                 "shift": round(mapping.shift, 4),
                 "strain": round(mapping.strain, 4),
                 "mixes_ions": not keeps_ions_apart(mapping),

@@ -41,7 +41,9 @@ _LEADER = _columns("StructureType", "space_group", "crystal", "specimen")
 
 
 def outdated_sets(reader: Reader) -> set[str]:
-    return {row["wyckoff_set"] for name in ("untyped_sets", "shrunken_sets") for row in reader.rows(lookup(name))}
+    return {
+        row["wyckoff_set"] for name in ("untyped_sets", "shrunken_sets") for row in reader.rows(lookup(name))
+    }
 
 
 def plan_types(reader: Reader, workers: Workers) -> tuple[Change, dict[str, str]]:
@@ -92,8 +94,12 @@ class _Planning:
         self, names: list[str], members: dict[str, list[Values]], types: dict[str, list[Values]]
     ) -> Iterator[Isopointal]:
         rows, datasets = [row for name in names for row in members[name]], self.reader.datasets
-        phases = {row["key"]: row | {"entries": []} for row in self._read(_PHASE, {row["phase"] for row in rows})}
-        entries = {row["key"]: row for row in self._read(_ENTRY, filter(None, (row["entry"] for row in rows)))}
+        phases: dict[str, Values] = {
+            row["key"]: row | {"entries": []} for row in self._read(_PHASE, {row["phase"] for row in rows})
+        }
+        entries = {
+            row["key"]: row for row in self._read(_ENTRY, filter(None, (row["entry"] for row in rows)))
+        }
         for row in rows:
             phases[row["phase"]]["type"] = row["type"]
             phases[row["phase"]]["entries"] += [entries[row["entry"]]] if row["entry"] else []
@@ -136,9 +142,15 @@ class _Planning:
             return
         new = {row["key"]: row for row in self.change.added["StructureType"]}
         proposed = {key: row["parent_sets"].split() for key, row in self.types.items()}
-        children = {key for key, sets in proposed.items() if sets and (key in new or not self.reshuffled.isdisjoint(sets))}
+        children = {
+            key
+            for key, sets in proposed.items()
+            if sets and (key in new or not self.reshuffled.isdisjoint(sets))
+        }
         sets = _by(self.types.values(), "wyckoff_set")
-        wanted = children.union(row["key"] for name in set().union(*map(proposed.__getitem__, children)) for row in sets[name])
+        wanted = children.union(
+            row["key"] for name in set().union(*map(proposed.__getitem__, children)) for row in sets[name]
+        )
         leaders = new | {row["key"]: row for row in self._read(_LEADER, wanted - new.keys())}
 
         @cache
@@ -151,11 +163,16 @@ class _Planning:
             for key in sorted(children, key=lambda key: (proposed[key], key))
             if any(sets[name] for name in proposed[key])
         )
-        found = self.workers.map(partial(derive, settings=self.settings), jobs, self._underived, seconds=SORTING_SECONDS)
+        found = self.workers.map(
+            partial(derive, settings=self.settings), jobs, self._underived, seconds=SORTING_SECONDS
+        )
         edges = [row for rows in found for row in rows]
         stored = self._read(EDGES["DERIVES_FROM"], self.types.keys() - new.keys())
         edges += [row for row in stored if row["from_key"] not in children]
-        old, now = (_by(sorted(rows, key=lambda row: row["to_key"]), "from_key") for rows in (stored, with_direct(edges)))
+        old, now = (
+            _by(sorted(rows, key=lambda row: row["to_key"]), "from_key")
+            for rows in (stored, with_direct(edges))
+        )
         for key in sorted(old.keys() | now.keys()):
             if old[key] != now[key]:
                 self.change.detached["DERIVES_FROM"] |= {key} if old[key] else set()
@@ -175,7 +192,8 @@ def with_direct(edges: Collection[Values]) -> list[Values]:
         return frozenset().union(*(above(row["to_key"]) | {row["to_key"]} for row in parents[key]))
 
     return [
-        row | {"direct": not any(row["to_key"] in above(other["to_key"]) for other in parents[row["from_key"]])}
+        row
+        | {"direct": not any(row["to_key"] in above(other["to_key"]) for other in parents[row["from_key"]])}
         for row in edges
     ]
 

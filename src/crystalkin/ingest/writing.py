@@ -1,11 +1,11 @@
 """Write structures together with the phases of every chemical system that they touch.
 
-Each commit holds whole systems, so after any of them the graph is exactly that of the structures in it.
+Each commit holds whole systems, so after any of them the phases are exactly those of the structures in it.
 Work is ordered by system, so that a crowded one is linked once and not once a batch.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
@@ -16,6 +16,7 @@ from crystalkin.ingest.journal import Journal
 from crystalkin.ingest.linking import Members, leave_unlinked, link
 from crystalkin.ingest.nodes import IndexEntry, Tables, storable
 from crystalkin.ingest.progress import Done, Progress
+from crystalkin.ingest.type_planning import plan_types
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Change, Values, structure_key
 from crystalkin.store.protocol import (
@@ -70,21 +71,35 @@ class Writer:
     def write(self, edits: Sequence[Edit], meanwhile: Values, final: Values | None) -> None:
         """The dataset's node is `meanwhile` until the last commit, and then `final`, or gone.
 
-        The last commit also links the systems that an earlier ingest could not.
+        The last batch also links the systems that an earlier ingest could not. The last commit, which follows
+        it, has the structure types, since those span all systems.
         """
         batches = self._graph.read(partial(_batches, edits=edits))
         for batch in batches:
-            last = batch is batches[-1]
-            for _ in range(_ATTEMPTS):
-                with suppress(Conflict):
-                    self._commit(batch, meanwhile["name"], final if last else meanwhile, last)
-                    break
-            else:
-                raise busy(self._graph.location)
+            self._insist(partial(self._commit, batch, meanwhile, last=batch is batches[-1]))
             self._done += len(batch)
             self._progress("linking", Done(self._done, self._total))
+        self._insist(partial(self._finish, meanwhile["name"], final))
 
-    def _commit(self, batch: Sequence[Edit], name: str, dataset: Values | None, last: bool) -> None:
+    def _insist(self, commit: Callable[[], None]) -> None:
+        for _ in range(_ATTEMPTS):
+            with suppress(Conflict):
+                return commit()
+        raise busy(self._graph.location)
+
+    def _finish(self, name: str, dataset: Values | None) -> None:
+        def plan(reader: Reader) -> tuple[Change, dict[str, str], int]:
+            change, failures = plan_types(reader, self._workers)
+            _plan_dataset(reader, change, name, dataset)
+            return change, failures, reader.header.revision
+
+        change, failures, revision = self._graph.read(plan)
+        self._graph.commit(change, revision)
+        self.unlinked |= {f"the structure types {key}": cause for key, cause in failures.items()}
+
+    def _commit(self, batch: Sequence[Edit], dataset: Values, last: bool) -> None:
+        name = dataset["name"]
+
         def start(reader: Reader) -> tuple[Header, Change, list[Members]]:
             change = Change()
             change.deleted["Structure"] = {structure_key(name, edit.old.id) for edit in batch if edit.old}

@@ -57,7 +57,9 @@ def prototype(group: int, cell: str, sites: str) -> Crystal:
         images = (np.array(listed.rotations) @ point + listed.translations) % 1
         orbits.append(images[np.unique((squared_distances(lattice, images, images) < 1e-4).argmax(axis=1))])
     occupancies = np.eye(len(orbits)).repeat([len(each) for each in orbits], axis=0)
-    return Crystal(lattice, np.concatenate(orbits), tuple(sorted(SYMBOLS[20 : 20 + len(orbits)])), occupancies)
+    return Crystal(
+        lattice, np.concatenate(orbits), tuple(sorted(SYMBOLS[20 : 20 + len(orbits)])), occupancies
+    )
 
 
 def _fraction(text: str) -> float:

@@ -64,6 +64,11 @@ def may_mix(elements: Collection[str], crystal: Crystal, settings: Settings) -> 
     return _may_mix(frozenset(elements) - {VACANCY}, frozenset(crystal.elements), settings.least_mixing)
 
 
+def play_one_part(elements: Collection[str], crystal: Crystal) -> bool:
+    """Whether these elements are all anions in this compound, or all not."""
+    return _may_mix(frozenset(elements), frozenset(crystal.elements), 0.0)
+
+
 def are_alike(a: str, b: str, settings: Settings, among: Collection[str] = ()) -> bool:
     """Whether one element is like enough to substitute for the other, in a compound of `among` if given."""
     return prior(a, b, among) >= settings.like_elements

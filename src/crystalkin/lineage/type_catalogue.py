@@ -54,7 +54,11 @@ class Member:
             "cell": _text(cell),
             "space_group": cell.space_group,
             "scale": cell.scale,
-            "alignment": [alignment.matrix.tolist(), alignment.origin.round(9).tolist(), alignment.sites.tolist()],
+            "alignment": [
+                alignment.matrix.tolist(),
+                alignment.origin.round(9).tolist(),
+                alignment.sites.tolist(),
+            ],
             "elements": main_elements(cell)[alignment.sites].tolist(),
         }
         return cls(stored, cell.settings)

@@ -9,8 +9,8 @@ through the compounds between them, and a new member need only be mapped onto th
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from crystalkin.lineage.frameworks import Framework
 from crystalkin.lineage import mapping
+from crystalkin.lineage.frameworks import Framework
 from crystalkin.lineage.type_mappings import fitting, type_limits
 
 

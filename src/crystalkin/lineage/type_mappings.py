@@ -34,6 +34,10 @@ class Alignment(NamedTuple):
     def of(cls, mapping: Mapping) -> "Alignment":
         return cls(mapping.matrix, mapping.origin, mapping.sites)
 
+    @classmethod
+    def identity(cls, cell: Framework) -> "Alignment":
+        return cls(np.eye(3, dtype=np.int64), np.zeros(3), np.arange(len(cell)))
+
     def then(self, other: "Alignment") -> "Alignment":
         origin = self.origin @ other.matrix + other.origin
         return Alignment(self.matrix @ other.matrix, origin, other.sites[self.sites])
@@ -77,14 +81,17 @@ def derivative_limits(settings: Settings) -> Limits:
 def isotypic(first: Framework, second: Framework, limits: Limits) -> Mapping | None:
     """Pair the sites of two frameworks that have one space group, orbit for orbit."""
     if len(first) != len(second) or not all(
-        abs(ours / theirs - 1) <= limits.strain for ours, theirs in zip(first.edges, second.edges, strict=True)
+        abs(ours / theirs - 1) <= limits.strain
+        for ours, theirs in zip(first.edges, second.edges, strict=True)
     ):
         return None
     mapping = find_mapping(first, second, _ORBIT_FOR_ORBIT, limits, multiples=[1])
     return mapping if mapping and mapping.index == 1 else None
 
 
-def fitting(cell: Framework, leaders: Iterable[tuple[K, Framework]], limits: Limits) -> list[tuple[K, Mapping]]:
+def fitting(
+    cell: Framework, leaders: Iterable[tuple[K, Framework]], limits: Limits
+) -> list[tuple[K, Mapping]]:
     """The leaders that a framework is isotypic with, the closest first."""
     found = [(key, mapping) for key, leader in leaders if (mapping := isotypic(cell, leader, limits))]
     return sorted(found, key=lambda each: round(each[1].cost, 4))
@@ -109,7 +116,9 @@ class Aristotype:
         sites = squared_distances(self.cell.lattice, points, self.cell.positions).argmin(axis=1)
         return Alignment(matrix, origin, sites)
 
-    def derivations(self, leaders: Iterable[tuple[K, Framework]], limits: Limits) -> Iterator[tuple[K, Mapping]]:
+    def derivations(
+        self, leaders: Iterable[tuple[K, Framework]], limits: Limits
+    ) -> Iterator[tuple[K, Mapping]]:
         """The child's mapping onto each leader that this is isotypic with, the closest first."""
         child = framework_of(self.child)
         for key, step in fitting(self.cell, leaders, limits):
@@ -134,9 +143,9 @@ def aristotypes(labelled: Labelled) -> list[Aristotype]:
 def is_informative(mapping: Mapping) -> bool:
     """Whether it tells a crystallographer anything that the child derives from this parent."""
     settings = mapping.child.settings
-    return mapping.within(derivative_limits(settings)) and (
-        mapping.cost <= settings.derivative_exact or keeps_ions_apart(mapping)
-    )
+    if not (mapping.within(derivative_limits(settings)) and mapping.index):
+        return False
+    return mapping.cost <= settings.derivative_exact or keeps_ions_apart(mapping)
 
 
 def keeps_ions_apart(mapping: Mapping) -> bool:
@@ -161,7 +170,7 @@ def equivalent_settings(cell: Framework) -> list[Alignment]:
 
 
 def _equivalent_settings(cell: Framework) -> Iterator[Alignment]:
-    yield Alignment(np.eye(3, dtype=np.int64), np.zeros(3), np.arange(len(cell)))
+    yield Alignment.identity(cell)
     orbits, settings = cell.orbits, cell.settings
     if len(cell.kinds) == len(set(orbits.tolist())):
         return
@@ -172,7 +181,9 @@ def _equivalent_settings(cell: Framework) -> Iterator[Alignment]:
     listed, seen = found.dataset.operations, {orbits.tobytes()}
     rotations, shifts = np.array(listed.rotations).transpose(0, 2, 1), np.array(listed.translations)
     for rotation, shift in zip(rotations, shifts, strict=True):
-        sites = squared_distances(cell.lattice, cell.positions @ rotation + shift, cell.positions).argmin(axis=1)
+        sites = squared_distances(cell.lattice, cell.positions @ rotation + shift, cell.positions).argmin(
+            axis=1
+        )
         images = orbits[sites]
         if images.tobytes() not in seen and (images == images[orbits]).all() and len(set(sites)) == len(cell):
             seen.add(images.tobytes())

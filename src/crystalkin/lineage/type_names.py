@@ -61,7 +61,12 @@ def simplest(entries: Sequence[Namesake]) -> Namesake:
     """An experimental, ordered entry with few elements, if there is one."""
     return min(
         entries,
-        key=lambda each: (not each.experimental, not each.ordered, sum(map(str.isupper, each.formula)), each.formula),
+        key=lambda each: (
+            not each.experimental,
+            not each.ordered,
+            sum(map(str.isupper, each.formula)),
+            each.formula,
+        ),
     )
 
 

@@ -43,7 +43,7 @@ class Analogue(NamedTuple):
 
 class FoundType(NamedTuple):
     known: Sequence[KnownType]
-    index: int
+    subgroup_index: int
     """1 if the structure has this type itself."""
     mapping: Mapping
     """Of the structure onto the type's leader."""
@@ -53,11 +53,17 @@ class FoundType(NamedTuple):
 
 def wyckoff_sets(labelled: Labelled) -> list[str]:
     """Those whose types `nearest_type` may ask for."""
-    return [*dict.fromkeys([wyckoff_set(labelled.label), *(each.wyckoff_set for each in aristotypes(labelled))])]
+    return [
+        *dict.fromkeys([wyckoff_set(labelled.label), *(each.wyckoff_set for each in aristotypes(labelled))])
+    ]
 
 
 def nearest_type(
-    labelled: Labelled, catalogue: Catalogue, wanted: Callable[[str, Member], bool], most: int, itself: Callable[[str, Member], bool]
+    labelled: Labelled,
+    catalogue: Catalogue,
+    wanted: Callable[[str, Member], bool],
+    most: int,
+    itself: Callable[[str, Member], bool],
 ) -> FoundType | None:
     """None if the search ended with nothing. `labelled` is what `simplified` gives.
 
@@ -78,7 +84,9 @@ def nearest_type(
                 continue
             # Beyond the leader's own limits it has the type only if it is that near to a member.
             confirmed, analogues = False, list[Analogue]()
-            for dataset, member, setting in islice(_nearest_members(cell, onto_leader, known), _MEMBERS_TRIED):
+            for dataset, member, setting in islice(
+                _nearest_members(cell, onto_leader, known), _MEMBERS_TRIED
+            ):
                 if itself(dataset, member) or (confirmed and not wanted(dataset, member)):
                     continue
                 across = setting.then(member.alignment)
@@ -140,7 +148,9 @@ def unlikeness(element: str) -> Floats:
     electronegativity orders those that never do."""
     return np.array(
         [
-            0 if other == element else 1.2 - prior(element, other) + abs(ELECTRONEGATIVITY[element] - ELECTRONEGATIVITY[other]) / 2
+            0
+            if other == element
+            else 1.2 - prior(element, other) + abs(ELECTRONEGATIVITY[element] - ELECTRONEGATIVITY[other]) / 2
             for other in SYMBOLS
         ]
     )

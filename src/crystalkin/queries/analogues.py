@@ -54,12 +54,16 @@ def find_types(
 
     `listed` asks for the analogues too.
     """
-    proposals = list(workers.map(_propose, (query.labelled for query in queries), _cause, seconds=SEARCH_SECONDS))
+    proposals = list(
+        workers.map(_propose, (query.labelled for query in queries), _cause, seconds=SEARCH_SECONDS)
+    )
     sets = {n: each[1] for n, each in enumerate(proposals) if not isinstance(each, str)}
     catalogues = store.read(partial(_read_catalogues, sets=set().union(*sets.values()), datasets=kinds))
     found: list[TypeFinding | str] = [each if isinstance(each, str) else TypeFinding() for each in proposals]
     # Queries with the same highest parent travel together, and share its catalogue.
-    order = sorted((n for n in sets if not catalogues.keys().isdisjoint(sets[n])), key=lambda n: sets[n][::-1])
+    order = sorted(
+        (n for n in sets if not catalogues.keys().isdisjoint(sets[n])), key=lambda n: sets[n][::-1]
+    )
     searches = (
         _Search(queries[n], proposal[0], {name: catalogues[name] for name in sets[n] if name in catalogues})
         for n in order
@@ -75,7 +79,9 @@ def _cause(item: object, cause: str) -> str:
     return f"its structure type could not be searched for: {cause}"
 
 
-def _read_catalogues(reader: Reader, sets: Collection[str], datasets: Collection[str]) -> dict[str, list[Values]]:
+def _read_catalogues(
+    reader: Reader, sets: Collection[str], datasets: Collection[str]
+) -> dict[str, list[Values]]:
     keys = sorted(structure_key(dataset, name) for dataset in datasets for name in sets)
     catalogues = defaultdict(list)
     for row in reader.rows(lookup("type_catalogues"), keys=keys) if keys else ():
@@ -96,7 +102,8 @@ def _search(search: _Search, kinds: Mapping[str, Kind], most: int) -> TypeFindin
         for row in search.catalogues.get(name, ()):
             if row["failure"]:
                 raise StructureError(
-                    f"the references with the orbits {name} have no types ({row['failure']}); run their ingest again"
+                    f"the references with the orbits {name} have no types ({row['failure']}); "
+                    "run their ingest again"
                 )
             for known in _known_types(row["catalogue"], labelled.settings, row["dataset"]):
                 types[known.key].append(known)
@@ -111,9 +118,16 @@ def _search(search: _Search, kinds: Mapping[str, Kind], most: int) -> TypeFindin
     found = nearest_type(search.form or labelled, catalogue, has_other_elements, most, is_itself)
     if found is None:
         return TypeFinding()
-    known, isotype = found.known[0], found.index == 1
-    row = TypeMatch(key=known.key, name=known.name, relation="isotype" if isotype else "derivative", subgroup_index=found.index)
-    return TypeFinding(row, tuple(_link(each, "isotype" if isotype else "aristotype", kinds) for each in found.analogues))
+    known, isotype = found.known[0], found.subgroup_index == 1
+    row = TypeMatch(
+        key=known.key,
+        name=known.name,
+        relation="isotype" if isotype else "derivative",
+        subgroup_index=found.subgroup_index,
+    )
+    return TypeFinding(
+        row, tuple(_link(each, "isotype" if isotype else "aristotype", kinds) for each in found.analogues)
+    )
 
 
 @lru_cache(maxsize=2048)
@@ -133,7 +147,7 @@ def _link(analogue: Analogue, relation: TypeRelation, kinds: Mapping[str, Kind])
 
 
 def type_link_fields(step: mapping.Mapping, relation: TypeRelation) -> dict[str, Any]:
-    """The fields of a `Link` that describe a relation between frameworks. The shift is in the parent's cell."""
+    """The fields of a `Link` for a relation between frameworks. The shift is in the parent's cell."""
     downward = relation != "derivative"
     assert isinstance(step.parent, Framework)
     distance = composition_distance(step.child.crystal.fractions, step.parent.crystal.fractions)

@@ -16,6 +16,7 @@ from crystalkin.ingest.writing import Progress
 from crystalkin.lineage.verdicts import verdict_of
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import judging, paper_rule
+from crystalkin.queries.analogues import TypeFinding, TypeQuery, find_types
 from crystalkin.queries.judging import Comparands, Finding, Query
 from crystalkin.queries.reasons import reason_for
 from crystalkin.queries.references import (
@@ -51,6 +52,8 @@ class Outcome(NamedTuple):
     paper: Finding | None = None
     """Under the paper's rule, whichever rule was asked for."""
     against: Sequence[str] = ()
+    types: TypeFinding | None = None
+    """None if they were not searched."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -72,6 +75,8 @@ class Outcome(NamedTuple):
             verdict=verdict,
             reason=reason_for(verdict, query, finding, self.references),
             matches=list(finding.matches),
+            structure_type=self.types.structure_type if self.types else None,
+            analogues=list(self.types.analogues) if self.types else [],
             predicted_parent=None if verdict == "implausible" else finding.predicted_parent,
         )
 
@@ -136,6 +141,7 @@ class Matcher:
             outcomes = {n: self._by_labels(query, found, listed) for n, query in wanted.items()}
             if self.rule == "geometry":
                 outcomes = self._by_geometry(outcomes, found, listed)
+                outcomes = self._by_types(outcomes, found, listed) if listed else outcomes
             for n, query in enumerate(batch):
                 yield _as_searched(outcomes.get(n) or Outcome(query), found)
 
@@ -195,6 +201,21 @@ class Matcher:
             else:
                 judged[n] = outcomes[n]._replace(finding=result)
         return judged
+
+    def _by_types(self, outcomes: dict[int, Outcome], found: _Lookup, listed: bool) -> dict[int, Outcome]:
+        queries = {n: each.query for n, each in outcomes.items() if each.query.forms}
+        asked = [TypeQuery(query.forms[0], query.key) for query in queries.values()]
+        results = find_types(self.store, self.workers, asked, found.selection.kinds, listed=listed)
+        typed = dict(outcomes)
+        for (n, query), result in zip(queries.items(), results, strict=True):
+            if isinstance(result, str):
+                error = f"{query.row.source}, {query.row.id}: {result}"
+                typed[n] = Outcome(
+                    Query(LabelRow(id=query.row.id, source=query.row.source, error=error), query.properties)
+                )
+            else:
+                typed[n] = outcomes[n]._replace(types=result)
+        return typed
 
 
 def _as_searched(outcome: Outcome, found: _Lookup) -> Outcome:

@@ -228,7 +228,7 @@ def _renamed(rows: pyarrow.Table, table: Table, aliases: dict[str, str]) -> pyar
         for name, alias in aliases.items() if column in table.columns else ():
             if node == "Dataset":
                 renamed = compute.if_else(compute.equal(rows[column], name), alias, rows[column])
-            elif node == "Structure":
+            elif node in ("Structure", "TypeCatalogue"):
                 start = "^" + re.escape(structure_key(name, ""))
                 renamed = compute.replace_substring_regex(rows[column], start, structure_key(alias, ""))
             else:

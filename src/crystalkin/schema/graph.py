@@ -45,7 +45,7 @@ class Table:
 
 
 _LABEL = {"sword": str, "space_group": int, "chemical_system": str, "ordered": bool}
-_STRUCTURE = {
+_STRUCTURE: dict[str, type] = {
     "key": str,
     "id": str,
     "dataset": str,
@@ -77,6 +77,25 @@ _DESCENT = {
     "transformation": str,
     "splitting": str,
 }
+_TYPE: dict[str, type] = {
+    "key": str,
+    "name": str,
+    "space_group": int,
+    "wyckoff": str,
+    "inferred": bool,
+    "formula": str,
+    "phases": int,
+    "systems": int,
+    "size": int,
+    "wyckoff_set": str,
+    "parent_sets": str,
+    "leader": str,
+    "crystal": str,
+    "specimen": str,
+}
+_DERIVATION: dict[str, type] = {
+    name: kind for name, kind in _DESCENT.items() if name not in ("transformation", "splitting")
+}
 
 NODES = {
     name: Table(name, properties)
@@ -95,7 +114,9 @@ NODES = {
         "ChemicalSystem": {"name": str, "size": int, "unlinked": str},
         "Label": _LABEL,
         "Structure": _STRUCTURE,
-        "Phase": {"key": str, **_LABEL, "inferred": bool, "crystal": str},
+        "Phase": {"key": str, **_LABEL, "inferred": bool, "wyckoff_set": str, "crystal": str},
+        "StructureType": _TYPE,
+        "TypeCatalogue": {"key": str, "dataset": str, "wyckoff_set": str, "failure": str, "catalogue": str},
     }.items()
 }
 EDGES = {
@@ -120,11 +141,13 @@ EDGES = {
         Table("HOST_IS_PHASE", {}, ("Structure", "Phase")),
         Table("DESCENDS_FROM", _DESCENT, ("Phase", "Phase")),
         Table("IN_SYSTEM", {}, ("Phase", "ChemicalSystem")),
+        Table("HAS_TYPE", {}, ("Phase", "StructureType")),
+        Table("DERIVES_FROM", _DERIVATION | {"mixes_ions": bool}, ("StructureType", "StructureType")),
     ]
 }
 TABLES = NODES | EDGES
 
-GEOMETRY = frozenset({"crystal", "specimen", "host"})
+GEOMETRY = frozenset({"crystal", "specimen", "host", "catalogue"})
 """The properties that hold coordinates, in the form that `pack` gives."""
 
 
@@ -134,6 +157,8 @@ class Change:
 
     deleted: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Keys of nodes. Their edges go with them."""
+    detached: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """For a table of edges, the keys of the nodes from which none is to lead any more."""
     updated: defaultdict[str, list[Values]] = field(default_factory=lambda: defaultdict(list))
     added: defaultdict[str, list[Values]] = field(default_factory=lambda: defaultdict(list))
 

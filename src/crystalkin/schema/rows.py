@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import pandas
 
 Kind = Literal["experimental", "computed", "generated", "unspecified"]
+TypeRelation = Literal["isotype", "aristotype", "derivative"]
+"""What a reference with other elements is: of the query's type, of one above it, or of one below it."""
 SubgroupKind = Literal["t", "k", "general"]
 
 
@@ -93,7 +95,7 @@ class Link(Row):
     formula: str | None = None
     name: str | None = None
     """The reference's mineral or compound name."""
-    relation: Relation | None = None
+    relation: Relation | TypeRelation | None = None
     verified: bool = False
     """False when only labels were compared."""
     via: str | None = None
@@ -147,6 +149,16 @@ class LikelyParent(Row):
     reason: str
 
 
+class TypeMatch(Row):
+    """A query's structure type."""
+
+    key: str
+    name: str
+    relation: Literal["isotype", "derivative"]
+    """A reference has the query's type, or this is the nearest known type above it."""
+    subgroup_index: int
+
+
 class MatchRow(LabelRow):
     references: int = 0
     """How many references share the query's elements."""
@@ -156,6 +168,10 @@ class MatchRow(LabelRow):
     against: list[str] = []
     """The datasets that were searched."""
     matches: list[Link] = []
+    structure_type: TypeMatch | None = None
+    """Null if it is new, and under the paper's rule, which compares no geometry."""
+    analogues: list[Link] = []
+    """References of that type with other elements, chemically nearest first."""
     predicted_parent: LikelyParent | None = None
     properties: dict[str, str] = {}
     """The input table's other columns, or the frame's other keys."""

@@ -20,6 +20,7 @@ _OWN = {
     "AND {0}.kind IN ['experimental', 'computed', 'generated', 'unspecified']",
     "ChemicalSystem": "{0}.name IS NOT NULL AND {0}.size IS NOT NULL",
     "StructureType": "{0}.key IS NOT NULL AND {0}.space_group IS NOT NULL AND {0}.inferred IS NOT NULL",
+    "TypeCatalogue": "{0}.key IS NOT NULL AND {0}.wyckoff_set IS NOT NULL",
 }
 
 
@@ -61,6 +62,9 @@ def statements(change: Change) -> Iterator[tuple[str, list[Any]]]:
         yield f"{match} WHERE NOT EXISTS {{ (n)--() }} DELETE n", gone
         emptied = ", ".join(f"n.{each}" for each in table.properties if each != table.key)
         yield f"{match} SET n:Removed{name} REMOVE n:{name}, {emptied}", gone
+    for name, keys in change.detached.items():
+        start = own_nodes(EDGES[name].ends[0], key="key")
+        yield f"UNWIND $rows AS key MATCH {start}-[edge:{name}]->() DELETE edge", sorted(keys)
     for name, rows in updated.items():
         yield f"UNWIND $rows AS row MATCH {own_nodes(name, key=f'row.{NODES[name].key}')} SET n += row", rows
     for name, table in TABLES.items():

@@ -142,6 +142,10 @@ class Session(Reader):
         for name, keys in change.deleted.items():
             for key in sorted(keys):
                 self.rows(f"MATCH (n:{name} {{{NODES[name].key}: $key}}) DETACH DELETE n", key=key)
+        for name, keys in change.detached.items():
+            start = NODES[TABLES[name].ends[0]]
+            for key in sorted(keys):
+                self.rows(f"MATCH (:{start.name} {{{start.key}: $key}})-[e:{name}]->() DELETE e", key=key)
         for name, rows in change.updated.items():
             key, *others = NODES[name].properties
             assignments = ", ".join(f"n.{each} = ${each}" for each in others)
