@@ -30,15 +30,24 @@ def ancestor_at(labelled: Labelled, position: int) -> Ancestor | None:
     """The parent at this position of `labelled.parents`, if the structure maps onto it as a subgroup."""
     key = "ancestor", position
     if key not in labelled.derived:
-        labelled.derived[key] = _confirm(labelled, labelled.parents[position])
+        labelled.derived[key] = _confirm(labelled, position)
     return labelled.derived[key]
 
 
-def _confirm(labelled: Labelled, parent: Parent) -> Ancestor | None:
+def parent_cell(labelled: Labelled, position: int) -> PrimitiveCell:
+    key, parent = ("parent cell", position), labelled.parents[position]
+    if key not in labelled.derived:
+        labelled.derived[key] = PrimitiveCell(
+            labelled.idealised(parent), labelled.settings, parent.label.space_group
+        )
+    return labelled.derived[key]
+
+
+def _confirm(labelled: Labelled, position: int) -> Ancestor | None:
+    parent = labelled.parents[position]
     if not parent.ancestor:
         return None
-    settings = labelled.settings
-    cell = PrimitiveCell(labelled.idealised(parent), settings, parent.label.space_group)
+    settings, cell = labelled.settings, parent_cell(labelled, position)
     mapping = mapping_from(labelled.cell, cell, DESCENT, parent_limits(settings), labelled.placement(parent))
     return Ancestor(parent, mapping) if mapping else None
 

@@ -7,17 +7,14 @@ from functools import cache
 
 import moyopy
 import numpy as np
-from numpy.typing import NDArray
 
 from crystalkin.crystal.lattice import Floats, Integers, squared_distances
 from crystalkin.labels.parent_cell import Placement
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.bonds import bonds_survive
 from crystalkin.lineage.mapping import Limits, Mapping
-from crystalkin.lineage.site_rules import SiteRule, census
-from crystalkin.lineage.superlattices import principal_strains, superlattices
-
-Flags = NDArray[np.bool_]
+from crystalkin.lineage.site_rules import Census, SiteRule, census
+from crystalkin.lineage.superlattices import edges_allow, principal_strains, superlattices
 
 _BLOCK = 100_000  # Pairs of sites in one array.
 _ROUNDING = 1.02  # Occupancies that add up to this still fit on one site.
@@ -34,29 +31,14 @@ def find_mapping(
 
     By default it tries each cell multiple that the volumes allow.
     """
-    if rule.subgroup and not point_group_fits(child.space_group, parent.space_group):
+    possible = possible_multiples(child, parent, rule, limits, multiples)
+    if not possible:
         return None
-    vacancies = child.settings.max_vacancies if rule.vacancies else 0
-    allowed, least, most = census(rule, child.kinds, parent.kinds, vacancies)
-    if multiples is None:
-        ratio = child.volume / parent.volume
-        least, most = (
-            max(least, math.ceil(ratio / limits.volume_ratio)),
-            min(most, ratio * limits.volume_ratio),
-        )
-    else:
-        least, most = max(least, multiples[0]), min(most, multiples[-1])
-    if least <= most and rule.vacancies:
-        most = min(most, _most_with_vacancies(child, parent))
-    if least > most:
-        return None
-    matrices, found, strains = superlattices(
-        child, parent, range(least, math.floor(most) + 1), limits.strain, rule.subgroup
-    )
+    matrices, found, strains = superlattices(child, parent, possible, limits.strain, rule.subgroup)
     if not len(matrices):
         return None
     best, lowest = None, math.inf
-    trials = _Trials(child, parent, rule, allowed, limits)
+    trials = _Trials(child, parent, rule, limits)
     for lattices, origins in trials.blocks(matrices):
         if 2 * strains[lattices[0]] >= lowest:  # The rest are strained more than the best costs in all.
             break
@@ -68,15 +50,46 @@ def find_mapping(
     return best
 
 
+def possible_multiples(
+    child: PrimitiveCell,
+    parent: PrimitiveCell,
+    rule: SiteRule,
+    limits: Limits,
+    multiples: Sequence[int] | None = None,
+) -> range:
+    """The cell multiples that the groups, sites, volumes and edges allow. It looks at no position."""
+    counted = counts_allow(child, parent, rule)
+    if not counted:
+        return counted
+    if multiples is None:
+        ratio = child.volume / parent.volume
+        multiples = math.ceil(ratio / limits.volume_ratio), math.floor(ratio * limits.volume_ratio)
+    possible = range(max(counted.start, multiples[0]), min(counted.stop, multiples[-1] + 1))
+    return possible if possible and edges_allow(child, parent, possible, limits.strain) else range(0)
+
+
+def counts_allow(child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule) -> range:
+    """The cell multiples that the space groups and the numbers of sites allow."""
+    if rule.subgroup and not point_group_fits(child.space_group, parent.space_group):
+        return range(0)
+    _, least, most = _census(child, parent, rule)
+    if least <= most and rule.vacancies:
+        most = min(most, _most_with_vacancies(child, parent))
+    return range(least, int(most) + 1)
+
+
+def _census(child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule) -> Census:
+    return census(rule, child.kinds, parent.kinds, child.settings.max_vacancies if rule.vacancies else 0)
+
+
 def mapping_from(
     child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule, limits: Limits, start: Placement
 ) -> Mapping | None:
     """As `find_mapping`, where the superlattice and the origin are known."""
-    allowed = np.array([[rule.allows(a, b) for b, _ in parent.kinds] for a, _ in child.kinds])
     matrices = start.matrix[None]
     multiples = np.abs(np.rint(np.linalg.det(matrices))).astype(np.int64)
     strains = principal_strains(child, parent, matrices, multiples)
-    trials = _Trials(child, parent, rule, allowed, limits)
+    trials = _Trials(child, parent, rule, limits)
     settled = trials.settled(matrices, strains, multiples, np.zeros(1, dtype=np.int64), start.origin[None])
     return next((mapping for _, mapping in settled if mapping.within(limits) and _holds(mapping)), None)
 
@@ -117,12 +130,10 @@ class _Trials:
     """A trial is a superlattice and an origin. The origin puts the child's most constrained atom on a site
     that may hold it."""
 
-    def __init__(
-        self, child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule, allowed: Flags, limits: Limits
-    ) -> None:
+    def __init__(self, child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule, limits: Limits) -> None:
         self.child, self.parent, self.rule, self.limits = child, parent, rule, limits
         self.required = np.array([kind.filling >= rule.placed for kind, _ in child.kinds])[child.kind_numbers]
-        allowed = allowed[child.kind_numbers][:, parent.kind_numbers]
+        allowed = _census(child, parent, rule).allowed[child.kind_numbers][:, parent.kind_numbers]
         choices = allowed.sum(axis=1)
         self.homeless = choices == 0
         if not self.required.any():

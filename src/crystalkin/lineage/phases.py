@@ -2,20 +2,22 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
-from itertools import combinations
+from collections.abc import Iterator, Mapping
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.descent import site_for_site
-from crystalkin.lineage.evidence import Evidence, evidence_of
+from crystalkin.lineage.descent import link_limits, phase_limits, site_for_site
+from crystalkin.lineage.evidence import Evidence
 from crystalkin.lineage.family_tree import Node
 from crystalkin.lineage.hosts import lacks_hydrogen
-from crystalkin.lineage.inferred import add_inferred
+from crystalkin.lineage.inferred import add_inferred, own_step, shared_parents
+from crystalkin.lineage.known_mappings import KnownMappings, Step, evidence_in, name_of, step_of
+from crystalkin.lineage.mapping_search import counts_allow, possible_multiples
 from crystalkin.lineage.relation import Relationship, relate
-from crystalkin.lineage.site_rules import SAME_SPECIES
+from crystalkin.lineage.site_rules import DESCENT, SAME_SPECIES
 
 
 class Phase(NamedTuple):
@@ -41,90 +43,176 @@ class Lineage(NamedTuple):
     descents: list[Descent]
 
 
-def link_system(members: Mapping[str, Labelled], guest: str | None = None) -> Lineage:
+def link_system(
+    members: Mapping[str, Labelled], guest: str | None = None, known: KnownMappings | None = None
+) -> Lineage:
     """Group the structures of one system into phases, and link those.
 
     The first entry of each phase stands for it at first. Then the relation is asked of all the entries that
-    this has left in different families, so that any two which are related end in one. Entries are
-    ordered by their content, but `guest` comes last.
+    this has left in different families, so that any two which are related end in one. Entries are ordered by
+    their content, but `guest` comes last. What is `known` saves time, and changes nothing.
     """
-    order = sorted(members, key=lambda k: (k == guest, bool(members[k].ignored_elements), members[k].rank, k))
-    made = _group({key: members[key] for key in order})
-    for first, second in combinations(made, 2):
-        if found := relate(first.source, second.source, descent_only=True):
-            _add(found, first, second)
+    known = known or KnownMappings()
+    made = _phases(members, guest, known)
     nodes = list(made)
     if len(made) > 1:
-        nodes += add_inferred(made)
-        nodes += _join_families(nodes, members)
+        for first, second in _candidates(made):
+            for child, parent, step in zip(
+                (first, second), (second, first), _steps(first, second, known), strict=True
+            ):
+                if step:
+                    parent.adopt(child, step)
+        nodes += add_inferred(made, known)
+        nodes += _join_families(nodes, members, known)
 
-    keys: dict[Node, str] = {}
-    for node in nodes:
-        keys[node] = _key(node, keys)
+    keys = {node: _key(made[0].source.system, node) for node in nodes}
     phases = [Phase(keys[node], node.label, tuple(sorted(node.members)), node.cell.crystal) for node in nodes]
     descents = [
-        Descent(keys[child], keys[parent], direct, evidence_of(mapping))
+        Descent(keys[child], keys[parent], direct, evidence_in(step))
         for parent in nodes
-        for child, mapping, direct in parent.edges()
+        for child, step, direct in parent.edges()
     ]
     return Lineage(phases, descents)
 
 
-def _key(node: Node, taken: Mapping[Node, str]) -> str:
+ROUNDS = 2
+
+
+def map_ahead(
+    members: Mapping[str, Labelled], known: KnownMappings, round: int, part: int, parts: int
+) -> None:
+    """Answer one part of the questions that `link_system` will ask, so that several processes can share a
+    crowded system. The second round needs the answers of all the parts of the first."""
+    if round == 0:
+        for alike in islice(_by_signature(members, None), part, None, parts):
+            _group(alike, known)
+        return
+    made = _phases(members, None, known)
+    for first, second in islice(_candidates(made), part, None, parts):
+        _steps(first, second, known)
+    ours = set(made[part::parts])
+    for holders in shared_parents(made, known):
+        for child, parent in holders:
+            if parent.place and child in ours:
+                own_step(parent, known)
+
+
+def _key(system: str, node: Node) -> str:
     """From the geometry alone, so that renaming an entry changes no key."""
-    twins = sum(other.source is node.source and other.label == node.label for other in taken)
-    content = f"{node.label} {twins}".encode() + node.source.rank[2]
-    return f"{node.source.system}:{hashlib.blake2b(content, digest_size=8).hexdigest()}"
+    return f"{system}:{hashlib.blake2b(node.name.encode(), digest_size=8).hexdigest()}"
 
 
-def _group(members: Mapping[str, Labelled]) -> list[Node]:
+def _order(members: Mapping[str, Labelled], guest: str | None) -> list[str]:
+    return sorted(
+        members, key=lambda key: (key == guest, bool(members[key].ignored_elements), members[key].rank, key)
+    )
+
+
+def _by_signature(members: Mapping[str, Labelled], guest: str | None) -> list[dict[str, Labelled]]:
+    alike: dict[tuple[int | None, bool, bool], dict[str, Labelled]] = defaultdict(dict)
+    for key in _order(members, guest):
+        entry = members[key]
+        alike[entry.signatures[0], entry.crystal.unlocated_hydrogen, lacks_hydrogen(entry)][key] = entry
+    return list(alike.values())
+
+
+def _phases(members: Mapping[str, Labelled], guest: str | None, known: KnownMappings) -> list[Node]:
+    groups = (keys for alike in _by_signature(members, guest) for keys in _group(alike, known))
+    return [Node(members[keys[0]], members=keys) for keys in groups]
+
+
+def _group(alike: Mapping[str, Labelled], known: KnownMappings) -> list[list[str]]:
     """Entries of one label are one phase when a chain of close mappings joins them (single linkage)."""
-    alike: dict[tuple[int | None, bool, bool], list[list[str]]] = defaultdict(list)
-    place = {key: number for number, key in enumerate(members)}
-    for key, entry in members.items():
-        phases, joined = (
-            alike[entry.signatures[0], entry.crystal.unlocated_hydrogen, lacks_hydrogen(entry)],
-            [key],
-        )
+    phases: list[list[str]] = []
+    place = {key: number for number, key in enumerate(alike)}
+    for key, entry in alike.items():
+        joined = [key]
         for phase in list(phases):
-            if any(_one_phase(entry, members[other]) for other in phase):
+            if any(_one_phase(entry, alike[other], known) for other in phase):
                 phases.remove(phase)
                 joined += phase
         phases.append(sorted(joined, key=place.__getitem__))
-    found = sorted((phase for phases in alike.values() for phase in phases), key=lambda keys: place[keys[0]])
-    return [Node(members[keys[0]].label, members[keys[0]].cell, members[keys[0]], keys) for keys in found]
+    return sorted(phases, key=lambda keys: place[keys[0]])
 
 
-def _one_phase(first: Labelled, second: Labelled) -> bool:
-    smaller, larger = sorted((first.cell.volume, second.cell.volume))
-    alike = larger <= smaller * first.settings.max_volume_ratio
-    return alike and site_for_site(first.cell, second.cell, SAME_SPECIES) is not None
+def _one_phase(first: Labelled, second: Labelled, known: KnownMappings) -> bool:
+    ours, theirs = first.cell, second.cell
+    if len(ours) != len(theirs) or not possible_multiples(
+        ours, theirs, SAME_SPECIES, phase_limits(first.settings)
+    ):
+        return False
+    question = f"phase {name_of(first)} {name_of(second)}"
+    return known.answer(question, lambda: site_for_site(ours, theirs, SAME_SPECIES) is not None)
 
 
-def _add(found: Relationship, query: Node, reference: Node) -> list[Node]:
-    """Draw a relationship between two phases. Returns their common parent, if that is a new node."""
-    sides = list(zip((query, reference), found.steps, strict=True))
-    parent = next((node for node, step in sides if step is None), None)
-    new = [] if parent else [Node(found.via, found.parent_cell, query.source)]
-    for node, step in sides:
-        if step:
-            (parent or new[0]).adopt(node, step)
-    return new
+def _candidates(made: list[Node]) -> Iterator[tuple[Node, Node]]:
+    """The pairs of which one might descend from the other, by their groups, sites and cell edges.
+
+    Phases with one space group and the same sites are looked at together, and are no steps to each other.
+    Where hydrogen is not located, other cells are compared than these, so all pairs count.
+    """
+    alike: dict[object, list[Node]] = defaultdict(list)
+    for node in made:
+        cell = node.cell
+        alike[cell.space_group, cell.kinds, tuple(cell.amounts), cell.crystal.unlocated_hydrogen].append(node)
+    limits = link_limits(made[0].cell.settings)
+    for ours, theirs in combinations(alike.values(), 2):
+        a, b = ours[0].cell, theirs[0].cell
+        if a.crystal.unlocated_hydrogen or b.crystal.unlocated_hydrogen:
+            yield from product(ours, theirs)
+            continue
+        up, down = counts_allow(a, b, DESCENT), counts_allow(b, a, DESCENT)
+        for first, second in product(ours, theirs) if up or down else ():
+            if (up and possible_multiples(first.cell, second.cell, DESCENT, limits)) or (
+                down and possible_multiples(second.cell, first.cell, DESCENT, limits)
+            ):
+                yield first, second
 
 
-def _join_families(nodes: list[Node], members: Mapping[str, Labelled]) -> list[Node]:
+def _steps(first: Node, second: Node, known: KnownMappings) -> list[Step | None]:
+    """The descent of the first from the second, and that of the second from the first."""
+
+    def descend() -> list[Step | None]:
+        found = relate(first.source, second.source, descent_only=True)
+        return list(map(step_of, found.steps)) if found else []
+
+    return known.answer(f"descent {first.name} {second.name}", descend) or [None, None]
+
+
+def _join_families(nodes: list[Node], members: Mapping[str, Labelled], known: KnownMappings) -> list[Node]:
+    """Draw one relationship between any two families that have one. Returns the parents that this adds."""
     from networkx.utils import UnionFind
 
-    families, added = UnionFind(nodes), []
+    def related(a: Labelled, b: Labelled) -> bool:
+        return known.answer(f"related {name_of(a)} {name_of(b)}", lambda: relate(a, b) is not None)
+
+    joined, named = UnionFind(nodes), {node.name: node for node in nodes}
     for node in nodes:
-        families.union(node, *node.children)
-    for first, second in combinations([node for node in nodes if node.members], 2):
-        if families[first] != families[second]:
-            pairs = (relate(members[a], members[b]) for a in first.members for b in second.members)
-            if found := next(filter(None, pairs), None):
-                added += _add(found, first, second)
-                families.union(first, second)
-    return added
+        joined.union(node, *node.children)
+    families: dict[Node, list[Node]] = defaultdict(list)
+    for node in nodes:
+        families[joined[node]] += [node] * bool(node.members)
+    for ours, theirs in combinations(families.values(), 2):
+        if joined[ours[0]] != joined[theirs[0]]:
+            entries = (
+                [(node, members[key]) for node in each for key in node.members] for each in (ours, theirs)
+            )
+            for (first, a), (second, b) in product(*entries):
+                if related(a, b) and (found := relate(a, b)):
+                    _draw(found, (first, second), named)
+                    joined.union(first, second)
+                    break
+    return list(named.values())[len(nodes) :]
+
+
+def _draw(found: Relationship, phases: tuple[Node, Node], named: dict[str, Node]) -> None:
+    parent = next((node for node, step in zip(phases, found.steps, strict=True) if step is None), None)
+    if parent is None:
+        new = Node(*found.parent_source)
+        parent = named.setdefault(new.name, new)
+    for node, step in zip(phases, map(step_of, found.steps), strict=True):
+        if step:
+            parent.adopt(node, step)
 
 
 def families_among(forms: list[Labelled]) -> list[int]:

@@ -49,8 +49,9 @@ class Relationship:
 
     query: Labelled
     reference: Labelled
-    via: Label
-    """The label of the one that the other descends from, or of their common parent."""
+    parent_source: tuple[Labelled, int]
+    """The one that the other descends from, with place 0; or their common parent, as the one that proposes it
+    and its place in that one's `signatures`."""
     steps: tuple[Mapping | None, Mapping | None]
     """The query's mapping onto `via`, and the reference's. None for the one that is `via` itself."""
     alignment: Mapping
@@ -59,6 +60,10 @@ class Relationship:
 
     def swapped(self) -> "Relationship":
         return replace(self, query=self.reference, reference=self.query, steps=(self.steps[1], self.steps[0]))
+
+    @property
+    def via(self) -> Label:
+        return label_at(*self.parent_source)
 
     @property
     def descent(self) -> Direction:
@@ -76,11 +81,6 @@ class Relationship:
     def direct(self) -> bool:
         """The two structures themselves map onto each other."""
         return self.mapping is self.alignment
-
-    @property
-    def parent_cell(self) -> PrimitiveCell:
-        """The structure of `via`."""
-        return min((step.parent for step in self.steps if step), key=lambda cell: cell.full.sum())
 
     @cached_property
     def _mappings(self) -> set[Mapping]:
@@ -163,8 +163,8 @@ def relate(query: Labelled, reference: Labelled, *, descent_only: bool = False) 
 
 def _direct(first: Labelled, second: Labelled, mapping: Mapping) -> Relationship:
     if mapping.child is first.cell:
-        return Relationship(first, second, second.label, (mapping, None), mapping)
-    return Relationship(first, second, first.label, (None, mapping), mapping)
+        return Relationship(first, second, (second, 0), (mapping, None), mapping)
+    return Relationship(first, second, (first, 0), (None, mapping), mapping)
 
 
 def _descent(lower: Labelled, upper: Labelled) -> Relationship | None:
@@ -196,7 +196,7 @@ def _distortion(lower: Labelled, upper: Labelled) -> Relationship | None:
         return None
     mapping, from_upper = with_symmetry(found, lower, upper)
     steps = (mapping, None) if from_upper else (None, mapping)
-    return Relationship(lower, upper, (upper if from_upper else lower).label, steps, mapping)
+    return Relationship(lower, upper, (upper if from_upper else lower, 0), steps, mapping)
 
 
 def shared_signatures(first: Labelled, second: Labelled) -> Iterator[tuple[int, int]]:
@@ -260,4 +260,4 @@ def _through(
         steps[1 - top] = find_mapping(cells[1 - top], cells[top], SAME_ELEMENTS, limits, [1]) or replace(
             alignment
         )
-    return Relationship(*pair, label_at(pair[top], places[top]), (steps[0], steps[1]), alignment)
+    return Relationship(*pair, (pair[top], places[top]), (steps[0], steps[1]), alignment)

@@ -12,6 +12,8 @@ from crystalkin.labels.primitive import Filling, SiteKind
 
 Kinds = tuple[tuple[SiteKind, int], ...]
 
+_MOST_CELLS = 10**9
+
 
 class SiteRule(NamedTuple):
     allows: Callable[[SiteKind, SiteKind], bool]
@@ -64,7 +66,7 @@ def census(rule: SiteRule, child: Kinds, parent: Kinds, vacancies: float) -> Cen
     share one of the parent.
     """
     allowed = [[rule.allows(ours, theirs) for theirs, _ in parent] for ours, _ in child]
-    least, most = 1.0, math.inf
+    least, most = 1.0, float(_MOST_CELLS)
     for row, (kind, count) in zip(allowed, child, strict=True):
         if kind.filling >= rule.placed:
             room = sum(n for fits, (_, n) in zip(row, parent, strict=True) if fits)

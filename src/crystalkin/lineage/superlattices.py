@@ -30,9 +30,7 @@ def superlattices(
     One matrix stands for all those that the parent's symmetry relates. With `subgroup`, only those are kept
     that carry each of the child's rotations onto one of the parent's.
     """
-    scales = [(m * parent.volume / child.volume) ** (1 / 3) for m in (multiples[0], multiples[-1])]
-    if not _edges_allow(child, parent, multiples[-1], scales, max_strain):
-        return _NONE
+    scales = _scales(child, parent, multiples)
     spacings = np.sqrt((parent.inverse**2).sum(axis=0))
     low, high = spacings * scales[0] / (1 + max_strain), spacings * scales[1] / (1 - max_strain)
     indices, lengths, directions = _reflections(child, high.max())
@@ -74,12 +72,17 @@ def principal_strains(
     return np.abs(stretches - 1).max(axis=1)
 
 
-def _edges_allow(
-    child: PrimitiveCell, parent: PrimitiveCell, multiple: int, scales: list[float], strain: float
-) -> bool:
-    """The successive minima of a superlattice lie between the lattice's own and `multiple` times those."""
+def _scales(child: PrimitiveCell, parent: PrimitiveCell, multiples: Sequence[int]) -> tuple[float, float]:
+    """The least and the greatest factor that gives the child's cell the volume of the superlattice's."""
+    ratio = parent.volume / child.volume
+    return (multiples[0] * ratio) ** (1 / 3), (multiples[-1] * ratio) ** (1 / 3)
+
+
+def edges_allow(child: PrimitiveCell, parent: PrimitiveCell, multiples: Sequence[int], strain: float) -> bool:
+    """The successive minima of a superlattice are 1 to m times the lattice's own, for a cell multiple m."""
+    least, most = _scales(child, parent, multiples)
     return all(
-        theirs * (1 - strain) <= ours * scales[1] and ours * scales[0] <= theirs * multiple * (1 + strain)
+        theirs * (1 - strain) <= ours * most and ours * least <= theirs * multiples[-1] * (1 + strain)
         for ours, theirs in zip(child.edges, parent.edges, strict=True)
     )
 
