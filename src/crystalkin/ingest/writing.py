@@ -4,8 +4,8 @@ Each commit holds whole systems, so after any of them the phases are exactly tho
 Work is ordered by system, so that a crowded one is linked once and not once a batch.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal
-from crystalkin.ingest.linking import Members, leave_unlinked, link
+from crystalkin.ingest.linking import Members, leave_unlinked, link, link_part
 from crystalkin.ingest.nodes import IndexEntry, Tables, storable
 from crystalkin.ingest.progress import Done, Progress
 from crystalkin.ingest.type_planning import plan_types
+from crystalkin.lineage.phases import ROUNDS
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Change, Values, structure_key
 from crystalkin.store.protocol import (
@@ -35,6 +36,9 @@ BATCH = 5000
 
 LINK_SECONDS = 4 * 3600.0
 """For one chemical system."""
+
+_PART = 100
+"""The fewest new members of a system that are worth a task of their own."""
 
 _ATTEMPTS = 20
 
@@ -128,12 +132,28 @@ class Writer:
         for members in systems:
             self.unlinked.pop(members.system, None)
 
+        systems = self._mapped_ahead(systems, settings)
         linked = self._workers.map(
             partial(link, settings=settings), systems, give_up, seconds=LINK_SECONDS, chunk=16
         )
         for done, tables in enumerate(linked):
             self._progress("linking", Done(self._done + count * done // len(systems), self._total))
             yield tables
+
+    def _mapped_ahead(self, systems: list[Members], settings: Settings) -> list[Members]:
+        """Spread each system with many new members over the workers. A part that fails is left to `link`."""
+        parts = [min(each.new // _PART, 2 * self._workers.jobs) for each in systems]
+        owners = [(n, part) for n, most in enumerate(parts) if most > 1 for part in range(most)]
+        for round in range(ROUNDS if owners and self._workers.jobs > 1 else 0):
+            tasks = [(systems[n], round, part, parts[n]) for n, part in owners]
+            work = partial(link_part, settings=settings)
+            answers = self._workers.map(work, tasks, lambda task, cause: "", seconds=LINK_SECONDS, chunk=1)
+            for done, ((n, _), answer) in enumerate(zip(owners, answers, strict=True), start=1):
+                systems[n] = systems[n]._replace(mapped=(*systems[n].mapped, *filter(None, [answer])))
+                self._progress(
+                    "mapping crowded systems", Done(round * len(owners) + done, ROUNDS * len(owners))
+                )
+        return systems
 
 
 def _batches(reader: Reader, edits: Sequence[Edit]) -> list[list[Edit]]:
@@ -192,10 +212,22 @@ def _plan_systems(reader: Reader, change: Change, systems: set[str]) -> list[Mem
             specimens[system] = {
                 r["key"]: r["specimen"] for r in rows if r["key"] not in change.deleted["Structure"]
             }
+    new: Counter[str] = Counter()
     for values in change.added["Structure"]:
+        new.update(filter(None, (values["chemical_system"], values["host_system"])))
         structures[values["chemical_system"]][values["key"]] = values["specimen"]
         if values["host"]:
             hosts[values["host_system"]][values["key"]] = values["host"]
-    members = [Members(s, structures[s], hosts[s]) for s in sorted(systems) if structures[s] or hosts[s]]
+    mapped = read_mapped(reader, stored)
+    members = [
+        Members(s, structures[s], hosts[s], mapped=mapped.get(s, ()), new=new[s])
+        for s in sorted(systems)
+        if structures[s] or hosts[s]
+    ]
     # The largest first, so that no core is left waiting for it at the end.
-    return sorted(members, key=lambda each: -len(each.structures) - len(each.hosts))
+    return sorted(members, key=lambda each: -each.size)
+
+
+def read_mapped(reader: Reader, systems: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    found = reader.each(lookup("system_mapped"), systems)
+    return {system: tuple(row["mapped"] for row in rows if row["mapped"]) for system, rows in found.items()}

@@ -48,6 +48,10 @@ class KnownMappings:
         self._known = known or {}
         self.asked: dict[str, Any] = {}
 
+    @property
+    def new(self) -> dict[str, Any]:
+        return {question: answer for question, answer in self.asked.items() if question not in self._known}
+
     def answer(self, question: str, work: Callable[..., T], *arguments: Any) -> T:
         if question not in self.asked:
             self.asked[question] = self._known[question] if question in self._known else work(*arguments)

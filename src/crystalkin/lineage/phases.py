@@ -35,7 +35,11 @@ class Descent(NamedTuple):
     parent: str
     direct: bool
     """No other phase lies between the two."""
-    evidence: Evidence
+    step: Step
+
+    @property
+    def evidence(self) -> Evidence:
+        return evidence_in(self.step)
 
 
 class Lineage(NamedTuple):
@@ -68,7 +72,7 @@ def link_system(
     keys = {node: _key(made[0].source.system, node) for node in nodes}
     phases = [Phase(keys[node], node.label, tuple(sorted(node.members)), node.cell.crystal) for node in nodes]
     descents = [
-        Descent(keys[child], keys[parent], direct, evidence_in(step))
+        Descent(keys[child], keys[parent], direct, step)
         for parent in nodes
         for child, step, direct in parent.edges()
     ]

@@ -12,7 +12,7 @@ from crystalkin.crystal.errors import LabelError, QueryError, StructureError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.linking import Members, link
 from crystalkin.ingest.nodes import storable
-from crystalkin.ingest.writing import LINK_SECONDS
+from crystalkin.ingest.writing import LINK_SECONDS, read_mapped
 from crystalkin.labels.label import Label
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.entries import suggestions
@@ -78,8 +78,9 @@ def _family_of_record(store: Store, workers: Workers, record: Record, settings: 
     if isinstance(stored, Family):
         return stored
 
+    mapped = store.read(partial(read_mapped, systems=query.systems))
     systems = [
-        Members(system, _packed(structures), _packed(hosts), _KEY)
+        Members(system, _packed(structures), _packed(hosts), _KEY, mapped[system])
         for system, (structures, hosts) in zip(query.systems, stored, strict=True)
     ]
     systems[0].structures[_KEY] = own

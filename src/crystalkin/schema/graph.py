@@ -111,7 +111,7 @@ NODES = {
             "site_sharing": str,
             "refused": str,
         },
-        "ChemicalSystem": {"name": str, "size": int, "unlinked": str},
+        "ChemicalSystem": {"name": str, "size": int, "unlinked": str, "mapped": str},
         "Label": _LABEL,
         "Structure": _STRUCTURE,
         "Phase": {"key": str, **_LABEL, "inferred": bool, "wyckoff_set": str, "crystal": str},
@@ -147,8 +147,8 @@ EDGES = {
 }
 TABLES = NODES | EDGES
 
-GEOMETRY = frozenset({"crystal", "specimen", "host", "catalogue"})
-"""The properties that hold coordinates, in the form that `pack` gives."""
+GEOMETRY = frozenset({"crystal", "specimen", "host", "catalogue", "mapped"})
+"""The properties that hold coordinates or what follows from them, in the form that `pack` gives."""
 
 
 @dataclass
