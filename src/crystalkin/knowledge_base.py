@@ -14,7 +14,7 @@ from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_
 from crystalkin.ingest.datasets import Target, earlier_refusals, ingest, is_ingested, remove
 from crystalkin.ingest.fingerprints import named_fingerprint, reference_target
 from crystalkin.ingest.moved_references import earlier_places
-from crystalkin.ingest.progress import Progress
+from crystalkin.ingest.progress import Progress, expected_count
 from crystalkin.labels.label import Label
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.parallel.workers import Workers
@@ -120,7 +120,7 @@ class KnowledgeBase:
         target = Target(
             name, kind or named_kind(only), fingerprint=named_fingerprint(only), refresh=True, sync=sync
         )
-        return self._ingest(_scan(source, options), target, progress)
+        return self._ingest(source, _scan(source, options), target, progress)
 
     def remove(self, dataset: str, *, progress: Progress | None = None) -> int:
         """Undo a dataset. Gives the number of structures removed."""
@@ -368,8 +368,11 @@ class KnowledgeBase:
 
         return self._store.read(look_up)
 
-    def _ingest(self, records: Scan, target: Target, progress: Progress | None) -> rows.IngestReport:
+    def _ingest(
+        self, source: Any, records: Scan, target: Target, progress: Progress | None
+    ) -> rows.IngestReport:
         progress = progress or self._progress
+        target = target._replace(expected=expected_count(source))
         return ingest(self._upgraded(progress), self.workers, records, target, self.settings, progress)
 
     def _matcher(
@@ -409,7 +412,7 @@ class KnowledgeBase:
             if refusals and on_ingest:
                 on_ingest(refusals)
             return target.name
-        report = self._ingest(records, target, progress)
+        report = self._ingest(source, records, target, progress)
         if on_ingest:
             on_ingest(report)
         if not is_remote(source) and not report.added + report.replaced + report.unchanged:

@@ -177,3 +177,18 @@ def test_a_cluster_gives_the_same_rows(cli, db, examples, references, tmp_path):
             run = cli(command, examples, *JSON, *remote)
             local = cli(command, examples, *JSON, "--db", db)
             assert (run.out, run.err) == (local.out, local.err)
+
+
+def test_a_strict_reference_fails_on_every_run(cli, examples, mixed, tmp_path):
+    for _ in range(2):
+        options = ["--reference", mixed, "--strict", "--db", tmp_path / "strict.db"]
+        assert "b.cif" in cli("match", examples / "rutile.cif", *options, status=1).err
+
+
+def test_sync_removes_the_entry_of_a_deleted_file(cli, references, tmp_path):
+    folder = shutil.copytree(references, tmp_path / "refs")
+    command = ["ingest", folder, "--dataset", "d", "--kind", "computed", "--db", tmp_path / "sync.db"]
+    cli(*command)
+    (folder / "rutile.cif").unlink()
+    (row,) = cli(*command, "--sync", "--format", "json").rows
+    assert (row["unchanged"], row["removed"]) == (3, 1)

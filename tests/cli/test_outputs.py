@@ -23,6 +23,8 @@ def commands(examples, db):
         (["parent", crystal, PARENT, "--output"], ".cif"),
         (["export", "--db", db], ".json"),
         (["export", "--db", db], ".graphml"),
+        (["get", "rutile", "--db", db, "--output"], ".cif"),
+        (["diffraction", crystal, "--db", db, "--figure"], ".svg"),
     ]
 
 

@@ -315,8 +315,12 @@ def test_a_moved_reference_leaves_no_dataset_behind_and_an_unmounted_one_stays(e
     assert [row.name for row in empty.datasets()] == [str(unmounted), str(moved)]
 
 
-def test_progress_knows_the_total_of_the_linking(empty):
+def test_progress_knows_its_totals(empty, tmp_path):
     calls = []
-    empty.ingest(MADE, "made", "experimental", progress=lambda stage, done: calls.append((stage, done)))
+    folder = folder_of(tmp_path / "made", {f"{id}.cif": structure for id, structure in MADE.items()})
+    empty.ingest(folder, "made", "experimental", progress=lambda stage, done: calls.append((stage, done)))
     assert calls[-1] == ("linking", len(MADE))
-    assert {done.total for stage, done in calls if stage == "linking"} == {len(MADE)}
+    assert {(stage, done.total) for stage, done in calls} == {
+        ("labelling", len(MADE)),
+        ("linking", len(MADE)),
+    }

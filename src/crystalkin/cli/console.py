@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
@@ -45,7 +46,7 @@ class _Progress:
     def __init__(self) -> None:
         self._stage = ""
         self._started = self._written = 0.0
-        self._first = 0
+        self._recent: deque[tuple[float, int]] = deque()
         self._showing = False
 
     def __call__(self, stage: str, done: int) -> None:
@@ -54,15 +55,21 @@ class _Progress:
             if stage == "upgrading":
                 say("The database is of an earlier release. It is labelled and linked anew, this once.")
             self._stage, self._started, self._written = stage, now, self._written or now
-            self._first = done
+            self._recent = deque([(now, done)])
         terminal = os.isatty(2)
         if now - self._written < (_TERMINAL_INTERVAL if terminal else _LOG_INTERVAL):
             return
         self._written, self._showing = now, terminal
         spent, total = now - self._started, getattr(done, "total", None)
+        total = total if total and done <= total else None
         line = f"{stage.capitalize()}: {done:,}{f' of {total:,}' if total else ''} done in {_duration(spent)}"
-        if total and self._first < done < total:
-            line += f", about {_duration(spent * (total - done) / (done - self._first))} left"
+        # The rate is that of the later half of the time: a resumed ingest starts with a burst.
+        self._recent.append((now, done))
+        while self._recent[1][0] < now - spent / 2:
+            self._recent.popleft()
+        then, before = self._recent[0]
+        if total and before < done < total:
+            line += f", about {_duration((now - then) * (total - done) / (done - before))} left"
         click.echo(_CLEAR_LINE + line if terminal else line, err=True, nl=not terminal)
 
     def of(self, stage: str, rows: Iterable[R]) -> Iterator[R]:

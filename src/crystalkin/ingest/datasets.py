@@ -56,6 +56,8 @@ class Target(NamedTuple):
     """Ask a service what it has now, whatever it said some days ago."""
     sync: bool = False
     """Also remove the entries that the source no longer has. One that is refused this time stays."""
+    expected: int | None = None
+    """The number of structures to come, for progress."""
 
 
 def ingest(
@@ -72,7 +74,7 @@ def ingest(
         before, stored = store.read(partial(_read_dataset, name=target.name))
         kind = _kind(target, before)
         selection = EntrySelection(kind in ("computed", "generated"), target.refresh, progress)
-        intake = Intake(journal, stored.values(), progress, lambda: selection.total)
+        intake = Intake(journal, stored.values(), progress, lambda: selection.total or target.expected)
         settle = with_hashed_path if target.mirror else MadeUpIds(stored).settle
         intake.label(map(settle, records.references(selection)), workers, target.name, settings)
         accepted = {id: claim.filing for id, claim in intake.claims.items()}

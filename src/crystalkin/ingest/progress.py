@@ -1,7 +1,8 @@
 """How long work tells its caller how far it has come."""
 
-from collections.abc import Callable
-from typing import Self
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 Progress = Callable[[str, int], None]
 """Called with the stage, and how many structures have passed it. That number may be a `Done`."""
@@ -16,3 +17,14 @@ class Done(int):
         count = super().__new__(cls, done)
         count.total = total
         return count
+
+
+def expected_count(source: Any) -> int | None:
+    """The number of structures in a source, where it can be told without reading: one a CIF, or one a key."""
+    if isinstance(source, Mapping):
+        return len(source)
+    if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):  # noqa: PTH112
+        return None
+    names = [name.lower() for _, _, names in os.walk(str(source)) for name in names if not name.startswith(".")]
+    cifs = sum(name.endswith((".cif", ".cif.gz")) for name in names)
+    return cifs if cifs > 0.9 * len(names) else None  # a read-me may lie among them

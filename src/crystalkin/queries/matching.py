@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Rule, Settings
-from crystalkin.ingest.writing import Progress
+from crystalkin.ingest.progress import Progress
 from crystalkin.lineage.verdicts import verdict_of
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import judging, paper_rule
