@@ -25,6 +25,8 @@ def expected_count(source: Any) -> int | None:
         return len(source)
     if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):  # noqa: PTH112
         return None
-    names = [name.lower() for _, _, names in os.walk(str(source)) for name in names if not name.startswith(".")]
+    names = [
+        name.lower() for _, _, names in os.walk(str(source)) for name in names if not name.startswith(".")
+    ]
     cifs = sum(name.endswith((".cif", ".cif.gz")) for name in names)
     return cifs if cifs > 0.9 * len(names) else None  # a read-me may lie among them

@@ -44,7 +44,7 @@ class Table:
         return {name: stored.get(name) for name in self.properties}
 
 
-_LABEL = {"sword": str, "space_group": int, "chemical_system": str, "ordered": bool}
+_LABEL: dict[str, type] = {"sword": str, "space_group": int, "chemical_system": str, "ordered": bool}
 _STRUCTURE: dict[str, type] = {
     "key": str,
     "id": str,
@@ -97,28 +97,26 @@ _DERIVATION: dict[str, type] = {
     name: kind for name, kind in _DESCENT.items() if name not in ("transformation", "splitting")
 }
 
-NODES = {
-    name: Table(name, properties)
-    for name, properties in {
-        "Header": {"name": str, "format": int, "method": int, "settings": str, "defaults": str},
-        "Dataset": {
-            "name": str,
-            "kind": str,
-            "complete": bool,
-            "updating": bool,
-            "fingerprint": str,
-            "coverage": str,
-            "site_sharing": str,
-            "refused": str,
-        },
-        "ChemicalSystem": {"name": str, "size": int, "unlinked": str, "mapped": str},
-        "Label": _LABEL,
-        "Structure": _STRUCTURE,
-        "Phase": {"key": str, **_LABEL, "inferred": bool, "wyckoff_set": str, "crystal": str},
-        "StructureType": _TYPE,
-        "TypeCatalogue": {"key": str, "dataset": str, "wyckoff_set": str, "failure": str, "catalogue": str},
-    }.items()
+_NODE_PROPERTIES: dict[str, dict[str, type]] = {
+    "Header": {"name": str, "format": int, "method": int, "settings": str, "defaults": str},
+    "Dataset": {
+        "name": str,
+        "kind": str,
+        "complete": bool,
+        "updating": bool,
+        "fingerprint": str,
+        "coverage": str,
+        "site_sharing": str,
+        "refused": str,
+    },
+    "ChemicalSystem": {"name": str, "size": int, "unlinked": str, "mapped": str},
+    "Label": _LABEL,
+    "Structure": _STRUCTURE,
+    "Phase": {"key": str, **_LABEL, "inferred": bool, "wyckoff_set": str, "crystal": str},
+    "StructureType": _TYPE,
+    "TypeCatalogue": {"key": str, "dataset": str, "wyckoff_set": str, "failure": str, "catalogue": str},
 }
+NODES = {name: Table(name, properties) for name, properties in _NODE_PROPERTIES.items()}
 EDGES = {
     table.name: table
     for table in [
