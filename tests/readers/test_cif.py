@@ -145,6 +145,12 @@ def test_a_fault_in_another_item_does_not_cost_the_structure(fault):
     assert contents(ROCK_SALT.replace("\nloop_", f"\n{fault}\nloop_")) == {"Na": 4, "Cl": 4}
 
 
+def test_bare_values_keep_their_accents():
+    extra = "_chemical_name_mineral Wüstite\nloop_\n_publ_author_name\nMüller\n'Å B'\n_journal_year 1999"
+    entry = read_one(cif("Fe1 0 0 0 1 | O1é .5 .5 .5 1", extra=extra))
+    assert (entry.name, entry.citation, entry.crystal.formula) == ("Wüstite", "Müller; Å B (1999)", "FeO")
+
+
 def test_missing_quotes_and_a_missing_block_name():
     assert contents(ROCK_SALT.replace("'", "").removeprefix("data_NaCl\n")) == {"Na": 4, "Cl": 4}
     unquoted = (

@@ -98,6 +98,11 @@ def test_centring_is_added_under_a_symbol_that_is_in_no_table():
     assert contents(text) == {"Cu": 4}
 
 
+def test_the_list_is_kept_where_a_larger_group_would_stray_from_the_formula():
+    sites, listed = "Cu1 0 0 0 1 | O1 .1 .2 .3 .02", operations("x,y,z", "-x,-y,-z")
+    assert contents(cif(sites, "P 2/m", "9 9 9", extra=stating("Cu O0.04") + listed)) == {"Cu": 1, "O": 0.04}
+
+
 def test_the_list_is_kept_where_the_formula_or_the_distances_support_it():
     halved = cif(**TENORITE, group="C 1 2/c 1", extra=stating("Cu O", 2) + operations("x,y,z", "-x,-y,-z"))
     assert contents(halved) == {"Cu": 2, "O": 2}
@@ -122,6 +127,13 @@ def test_a_modulated_crystal_is_read_as_its_average(extra):
     text = cif(*CALAVERITE, extra=extra)
     assert contents(text) == {"Au": 2, "Te": 4}
     assert read_one(text).repairs == ("modulation ignored: this is the average structure",)
+
+
+def test_a_crenel_function_gives_an_atom_its_share_of_the_cells():
+    crenel = (
+        "loop_\n_atom_site_occ_special_func_atom_site_label\n_atom_site_occ_special_func_crenel_w\nAu1 0.5"
+    )
+    assert contents(cif(*CALAVERITE, extra=f"{SUPERSPACE}\n{crenel}")) == {"Au": 1, "Te": 4}
 
 
 def test_a_composite_crystal_is_refused():

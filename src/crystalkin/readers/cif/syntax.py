@@ -47,6 +47,8 @@ _NUMBER = re.compile(
 )
 _BARE_TRIPLET = r"""(?m)^([ \t]*(?:\d+[ \t]+)?)([^'"\n,]{1,40}(?:,[^'"\n,]{1,40}){2,3})$"""
 """A row with one operation that is not in quotes. A magnetic one has a fourth part."""
+_WORD = re.compile(r"""(?m)(^;(?s:.*?)^;|'.{0,2000}?'(?!\S)|".{0,2000}?"(?!\S))|\S+""")
+"""A value in quotes, or else a bare one, in which CIF 1.1 allows only ASCII."""
 _TYPOGRAPHY = str.maketrans(
     {"−": "-", "–": "-", "\xa0": " ", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
 )
@@ -202,7 +204,6 @@ def _items(text: str) -> Iterator[str]:
 
 def _requoted(item: str, tags: list[str]) -> str:
     """Supply the quotes missing from `_symmetry_space_group_name_H-M P 21/c` and from `x, y, z`."""
-    item = item.encode("ascii", "replace").decode()
     if item.lstrip().startswith("_"):
         tag, *value = item.split(None, 1)
         return (
@@ -210,4 +211,4 @@ def _requoted(item: str, tags: list[str]) -> str:
         )
     if tags[-1] in TRIPLETS:
         return re.sub(_BARE_TRIPLET, r"\1'\2'", item)
-    return item
+    return _WORD.sub(lambda word: word[0] if word[0].isascii() or word[1] else f'"{word[0]}"', item)
