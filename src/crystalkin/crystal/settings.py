@@ -99,6 +99,9 @@ class Settings(BaseModel):
     """Å. A further limit on `max_shift`, for a parent that is only inferred from the child."""
     max_parent_strain: PositiveFloat = 0.15
     """The same for `max_strain`."""
+    max_packing_shift: PositiveFloat = 0.5
+    """Å. The same for an inferred parent of one orbit that is to join two structures. Nearly any dense
+    structure lies within 1 Å of such a packing."""
     max_vacancies: PositiveFloat = 0.25
     """The share of a parent's atoms that a child may lack, as a half-Heusler does of a Heusler."""
     max_vacancy_strain: PositiveFloat = 0.08

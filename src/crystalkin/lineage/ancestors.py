@@ -52,6 +52,15 @@ def _confirm(labelled: Labelled, position: int) -> Ancestor | None:
     return Ancestor(parent, mapping) if mapping else None
 
 
+def may_join(labelled: Labelled, position: int) -> bool:
+    """Whether that parent, which nobody has made, may join the structure to another one."""
+    parent = labelled.parents[position]
+    is_packing = sum(orbit.repeats for orbit in parent.label.orbits) == 1
+    return not (is_packing and parent.shift > labelled.settings.max_packing_shift) and is_tenable(
+        labelled, position
+    )
+
+
 def is_tenable(labelled: Labelled, position: int) -> bool:
     """Whether the elements of each of that parent's orbits may mix, or do so in the structure itself."""
     own = [set(orbit.species) for orbit in labelled.label.orbits]

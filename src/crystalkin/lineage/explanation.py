@@ -134,5 +134,5 @@ def _why_not(a: Sequence[Labelled], b: Sequence[Labelled]) -> str:
         label = label_at(pair[0], place)
         if place and not is_tenable(pair[0], place - 1):
             return f"{text} Both have the parent label {label}, but it mixes elements that do not mix."
-        return f"{text} Both have the parent label {label}, but the two idealised parents do not coincide."
+        return f"{text} Both have the parent label {label}, but do not both map onto one structure with it."
     return f"{text} No common parent was found."

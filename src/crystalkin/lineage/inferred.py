@@ -11,7 +11,7 @@ import numpy as np
 from crystalkin.labels.groups import multiplicities
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.ancestors import ancestor_at, is_tenable
+from crystalkin.lineage.ancestors import ancestor_at, may_join
 from crystalkin.lineage.descent import descends, parent_limits, site_for_site
 from crystalkin.lineage.family_tree import Node
 from crystalkin.lineage.known_mappings import KnownMappings, Step, step_of
@@ -35,14 +35,14 @@ def shared_parents(made: list[Node], known: KnownMappings) -> list[Holders]:
             holders = [
                 (node, Node(node.source, place) if place else node)
                 for node, place in holding
-                if not place or place - 1 in known.answer(f"tenable {node.name}", _tenable, node.source)
+                if not place or place - 1 in known.answer(f"joining {node.name}", _joining, node.source)
             ]
             shared += [holders] * (len(dict(holders)) > 1)
     return sorted(shared, key=lambda holders: _height(holders[0][1].label))
 
 
-def _tenable(labelled: Labelled) -> list[int]:
-    return [position for position in range(len(labelled.parents)) if is_tenable(labelled, position)]
+def _joining(labelled: Labelled) -> list[int]:
+    return [position for position in range(len(labelled.parents)) if may_join(labelled, position)]
 
 
 def own_step(parent: Node, known: KnownMappings) -> Step | None:

@@ -240,7 +240,8 @@ def _fills(mapping: Mapping) -> bool:
         needed = np.array([kind.filling >= rule.filled for kind, _ in parent.kinds])[parent.kind_numbers]
         return bool((np.bincount(places % len(parent), minlength=len(parent))[needed] == multiple).all())
     present, expected = mapping.fillings
-    if (expected[present == 0] > 0.5 + 1e-9).any():  # Without a whole orbit it is another compound.
+    # Without a whole orbit it is no ordering of the parent, though the frameworks may coincide.
+    if rule.subgroup and (expected[present == 0] > 0.5 + 1e-9).any():
         return False
     if mapping.strain > parent.settings.max_vacancy_strain and mapping.adds_vacancies:
         return False

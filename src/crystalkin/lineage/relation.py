@@ -22,7 +22,7 @@ from crystalkin.crystal.structure import composition_distance
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.primitive import PrimitiveCell
-from crystalkin.lineage.ancestors import ancestor_at, is_tenable
+from crystalkin.lineage.ancestors import ancestor_at, may_join
 from crystalkin.lineage.descent import (
     descends,
     is_same,
@@ -224,9 +224,7 @@ def _shared_parent(first: Labelled, second: Labelled) -> Relationship | None:
 
     pair, same_sites = (first, second), None
     for places in sorted(shared_signatures(first, second), key=nearness):
-        if not all(
-            not place or is_tenable(each, place - 1) for each, place in zip(pair, places, strict=True)
-        ):
+        if not all(not place or may_join(each, place - 1) for each, place in zip(pair, places, strict=True)):
             continue
         if nearness(places)[1] == 1:  # Many masks change no geometry. The bare sites decide for them all.
             if same_sites is None:

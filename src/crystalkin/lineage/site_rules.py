@@ -35,9 +35,13 @@ def _within(inner: SiteKind, outer: SiteKind) -> bool:
 DESCENT = SiteRule(_within, Filling.UP_TO_HALF, Filling.FULL, vacancies=True)
 """Each atom goes to a site that holds its element."""
 OVERLAY = SiteRule(
-    lambda a, b: _within(a, b) or _within(b, a), Filling.OVER_HALF, Filling.OVER_HALF, subgroup=False
+    lambda a, b: _within(a, b) or _within(b, a),
+    Filling.OVER_HALF,
+    Filling.OVER_HALF,
+    vacancies=True,
+    subgroup=False,
 )
-"""The frameworks coincide, whichever has more symmetry or more disorder."""
+"""The frameworks coincide, whichever has more symmetry or more disorder. One may be a filled variant."""
 SAME_SPECIES = SiteRule(
     lambda a, b: a.held == b.held and (a.filling == Filling.FULL) == (b.filling == Filling.FULL),
     Filling.TRACE,
