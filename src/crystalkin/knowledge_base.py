@@ -31,6 +31,7 @@ from crystalkin.readers.coverage import Coverage
 from crystalkin.readers.records import one_line
 from crystalkin.schema import rows
 from crystalkin.schema.rows import Rows
+from crystalkin.schema.type_rows import TypeDetails, TypeFamily, TypeRow
 from crystalkin.store.location import open_store
 from crystalkin.store.protocol import Reader, Store, read_datasets, stored_settings
 
@@ -51,6 +52,10 @@ class FamilyTree(rows.Family):
         from crystalkin.views.tree import tree_svg
 
         return tree_svg(self)
+
+
+class TypeTree(TypeFamily, FamilyTree):
+    """The same, for structure types."""
 
 
 class KnowledgeBase:
@@ -191,11 +196,31 @@ class KnowledgeBase:
             name or (records if isinstance(records, str) else records.name), matcher.datasets, rule
         )
 
-    def family(self, entry: Any, *, dataset: str | None = None, stored: bool = False) -> FamilyTree:
+    def types(self, text: str | None = None) -> Rows[TypeRow]:
+        """Structure types, the most common first: all, or by a name, or by a member's formula or id."""
+        from crystalkin.queries.structure_types import list_types
+
+        return self._store.read(partial(list_types, text=text))
+
+    def structure_type(self, key: str) -> TypeDetails:
+        """One type, with its phases and the types from which it derives."""
+        from crystalkin.queries.structure_types import read_type
+
+        return self._store.read(partial(read_type, key=key))
+
+    def family(
+        self, entry: Any, *, dataset: str | None = None, stored: bool = False, types: bool = False
+    ) -> FamilyTree:
         """The tree around a stored id, a label, a phase's key, or a structure, which is not stored.
 
         With `stored` or a `dataset`, text is never taken for a path, so it may come from other people.
+        With `types` the nodes are structure types of all chemistries, and a type's key or name serves too.
         """
+        if types:
+            from crystalkin.queries.structure_types import find_type_family
+
+            stored = stored or dataset is not None
+            return TypeTree(**dict(find_type_family(self._store, self.workers, entry, dataset, stored)))
         return FamilyTree(
             **dict(find_family(self._store, self.workers, entry, dataset, stored or dataset is not None))
         )

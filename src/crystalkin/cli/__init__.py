@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from crystalkin import __version__
-from crystalkin.cli import database, families, laboratory, screening, structures
+from crystalkin.cli import database, families, laboratory, screening, structures, type_commands
 from crystalkin.cli.console import say
 from crystalkin.cli.options import keep_outputs_apart
 from crystalkin.crystal.errors import CrystalkinError
@@ -80,6 +80,7 @@ for command in (
     database.datasets,
     database.remove,
     families.family,
+    type_commands.types,
     families.polymorphs,
     families.cypher,
     database.export,

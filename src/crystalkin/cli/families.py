@@ -14,13 +14,14 @@ from crystalkin.cli.output import write_line, write_rows
 @click.command()
 @click.argument("entry")
 @click.option("--dataset", metavar="NAME", help="The dataset that holds the id, if several do.")
+@click.option("--types", is_flag=True, help="Show the tree of structure types, across all chemistries.")
 @options.together(options.figure, options.db, options.format, options.jobs)
-def family(entry: str, dataset: str | None, figure: Path | None, **given: Any) -> None:
+def family(entry: str, dataset: str | None, types: bool, figure: Path | None, **given: Any) -> None:
     """Show the family tree around a stored id, a label or a file."""
     from crystalkin.cli.layouts import plain
 
     with options.open_database(given) as knowledge_base:
-        tree = knowledge_base.family(entry, dataset=dataset)
+        tree = knowledge_base.family(entry, dataset=dataset, types=types)
     if given["format"] == "table":
         from crystalkin.views.terminal import tree_text
 

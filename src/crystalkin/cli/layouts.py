@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from crystalkin.cli.output import Layout
+from crystalkin.crystal.settings import Rule
 from crystalkin.labels.groups import symbol
 from crystalkin.schema.rows import (
     Comparison,
@@ -13,8 +14,10 @@ from crystalkin.schema.rows import (
     Link,
     MatchRow,
     NoveltyRow,
+    TypeMatch,
 )
 from crystalkin.views.captions import short_citation
+from crystalkin.views.type_captions import type_line
 
 if TYPE_CHECKING:
     from crystalkin.schema.diffraction_rows import Diffraction
@@ -86,7 +89,7 @@ def _link_line(link: Link) -> str:
     return "  ".join(filter(None, [*parts, link.name, short_citation(link.citation)]))
 
 
-def matches(top: int) -> Layout:
+def matches(top: int, rule: Rule) -> Layout:
     """A table shows the `top` best matches of each query."""
 
     def details(row: MatchRow) -> Iterator[str]:
@@ -95,17 +98,24 @@ def matches(top: int) -> Layout:
         yield from map(_link_line, row.matches[:top])
         if 0 < top < len(row.matches):
             yield f"and {len(row.matches) - top} more"
+        if rule == "geometry" and not row.error and (row.structure_type or not row.matches):
+            yield type_line(row)
         if guess := row.predicted_parent:
             yield f"predicted parent, not in your references: {guess.label}  (p = {guess.probability:.2f})"
         yield from _notes(row)
 
     def record(row: MatchRow) -> dict[str, Any]:
-        return dict(row) | {f"best_{name}": getattr(best, name) for best in row.matches[:1] for name in _BEST}
+        best = {f"best_{name}": getattr(best, name) for best in row.matches[:1] for name in _BEST}
+        return dict(row) | best | {f"type_{name}": value for name, value in row.structure_type or ()}
 
     return Layout(
         ["id", "formula", "group", "verdict", "references"],
         lambda row: [*_structure_cells(row), row.verdict or "refused", None if row.error else row.references],
-        [*MatchRow.model_fields, *(f"best_{name}" for name in _BEST)],
+        [
+            *MatchRow.model_fields,
+            *(f"best_{name}" for name in _BEST),
+            *(f"type_{name}" for name in TypeMatch.model_fields),
+        ],
         record,
         details,
     )

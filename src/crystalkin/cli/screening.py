@@ -87,7 +87,7 @@ def match(sources: tuple[str, ...], top: int | None, **given: Any) -> None:
 
     with options.open_database(given) as knowledge_base:
         rows = counted(refusals.watch(knowledge_base.iter_match(records, **keywords)))
-        write_rows(rows, given["format"], layouts.matches(3 if top is None else top))
+        write_rows(rows, given["format"], layouts.matches(3 if top is None else top, given["rule"]))
     note_passed_over(records.passed_over)
     tally = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.most_common() if verdict)
     if tally:

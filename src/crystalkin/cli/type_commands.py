@@ -24,7 +24,15 @@ def types(text: str | None, **given: Any) -> None:
         rows = knowledge_base.types(text)
     layout = Layout(
         ["name", "group", "wyckoff", "formula", "phases", "systems", "key"],
-        lambda row: [row.name, symbol(row.space_group), row.wyckoff, row.formula, row.phases, row.systems, row.key],
+        lambda row: [
+            row.name,
+            symbol(row.space_group),
+            row.wyckoff,
+            row.formula,
+            row.phases,
+            row.systems,
+            row.key,
+        ],
         list(TypeRow.model_fields),
     )
     write_rows(rows, given["format"], layout)

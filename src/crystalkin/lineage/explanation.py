@@ -9,6 +9,7 @@ from crystalkin.lineage.descent import link_limits
 from crystalkin.lineage.end_members import describe_substitution
 from crystalkin.lineage.evidence import Evidence, OrbitSplit
 from crystalkin.lineage.hosts import comparable
+from crystalkin.lineage.mapping import Mapping
 from crystalkin.lineage.mapping_search import find_mapping
 from crystalkin.lineage.relation import Relationship, label_at, shared_signatures
 from crystalkin.lineage.relatives import relatives
@@ -24,21 +25,15 @@ def compare_structures(a: Sequence[Labelled], b: Sequence[Labelled]) -> tuple[Re
     return found, " ".join(_explain(found, a[0], b[0])) if found else _why_not(a, b)
 
 
-def _name(letter: str, labelled: Labelled) -> str:
+def name_of(letter: str, labelled: Labelled) -> str:
     return f"{letter} ({labelled.crystal.formula}, {symbol(labelled.label.space_group)})"
 
 
 def _explain(found: Relationship, a: Labelled, b: Labelled) -> list[str]:
     evidence, mapping = found.evidence, found.mapping
-    sentences = [_headline(found, _name("A", a), _name("B", b))]
+    sentences = [_headline(found, name_of("A", a), name_of("B", b))]
     if found.relation != "same":
-        if evidence.subgroup_kind and evidence.subgroup_index != 1:
-            sentences.append(
-                f"{symbol(mapping.child.space_group)} is a {_KINDS[evidence.subgroup_kind]} subgroup of "
-                f"index {evidence.subgroup_index} of {symbol(mapping.parent.space_group)}, "
-                f"with basis and origin {evidence.transformation.text}."
-            )
-        sentences += [_split(split) for split in evidence.splitting if _changes(split)]
+        sentences += describe_step(evidence, mapping)
     sentences.append(
         f"Atoms move by at most {evidence.shift:.2f} Å, and the strain is {evidence.strain:.1%}."
     )
@@ -54,6 +49,19 @@ def _explain(found: Relationship, a: Labelled, b: Labelled) -> list[str]:
         sentences.append(f"Traces of {', '.join(found.ignored_elements)} were left out.")
     if a.crystal.unlocated_hydrogen or b.crystal.unlocated_hydrogen:
         sentences.append("Hydrogen was left out, because it is not located in both.")
+    return sentences
+
+
+def describe_step(evidence: Evidence, mapping: Mapping) -> list[str]:
+    """The subgroup, and each orbit that splits or changes its elements."""
+    sentences = []
+    if evidence.subgroup_kind and evidence.subgroup_index != 1:
+        sentences.append(
+            f"{symbol(mapping.child.space_group)} is a {_KINDS[evidence.subgroup_kind]} subgroup of "
+            f"index {evidence.subgroup_index} of {symbol(mapping.parent.space_group)}, "
+            f"with basis and origin {evidence.transformation.text}."
+        )
+    sentences += [_split(split) for split in evidence.splitting if _changes(split)]
     return sentences
 
 
@@ -111,12 +119,12 @@ def _split(split: OrbitSplit) -> str:
 
 def _why_not(a: Sequence[Labelled], b: Sequence[Labelled]) -> str:
     """It names the limits, and does not say that the change would be reconstructive: that was not shown."""
-    names, settings = f"{_name('A', a[0])} and {_name('B', b[0])}", a[0].settings
+    names, settings = f"{name_of('A', a[0])} and {name_of('B', b[0])}", a[0].settings
     pair = next((comparable(x, y) for x in a for y in b if x.system == y.system), None)
     if pair is None:
         unlocated = a[0].crystal.unlocated_hydrogen or b[0].crystal.unlocated_hydrogen
         note = " Hydrogen counts even where it is not located." if unlocated else ""
-        return f"{names} have different elements ({a[0].system}; {b[0].system}), and are not related.{note}"
+        return f"{names} have different elements ({a[0].system}; {b[0].system}), and B is no end member of A.{note}"
     limits = link_limits(settings)
     text = (
         f"{names} are not related within the limits: neither maps onto the other as a subgroup with its "

@@ -1,6 +1,7 @@
 """Mappings between frameworks: of one type, or of a type and one from which it derives."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -67,6 +68,13 @@ class Alignment(NamedTuple):
             float(np.einsum("ij,ij->i", moves, moves).max()) ** 0.5,
             max(size / stretches[2] - 1, 1 - size / stretches[0]),
         )
+
+
+def in_angstroms(mapping: Mapping) -> Mapping:
+    """With the shifts in the parent's true cell."""
+    assert isinstance(mapping.parent, Framework)
+    scale = mapping.parent.scale
+    return replace(mapping, displacements=mapping.displacements * scale, shift=mapping.shift * scale)
 
 
 def type_limits(settings: Settings, *, between_members: bool = False) -> Limits:

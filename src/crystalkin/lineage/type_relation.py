@@ -1,5 +1,4 @@
-"""How two structures with different elements are related: by one structure type, or by two of which one derives
-from the other."""
+"""How two structures with different elements are related by their structure types."""
 
 from typing import Literal, NamedTuple
 
@@ -38,12 +37,18 @@ def relate_types(query: Labelled, reference: Labelled) -> TypeRelationship | Non
     ours, theirs = simplified(query), simplified(reference)
     lower, upper = sorted((ours, theirs), key=lambda each: each.rank)
     for search in (_proposed, _searched):
-        found = [(*each, child) for child, parent in ((lower, upper), (upper, lower)) if (each := search(child, parent))]
+        found = [
+            (*each, child)
+            for child, parent in ((lower, upper), (upper, lower))
+            if (each := search(child, parent))
+        ]
         if found:
             index, mapping, child = min(found, key=lambda each: each[0])
             downward = child is ours
             relation: Literal["aristotype", "derivative"] = "aristotype" if downward else "derivative"
-            return TypeRelationship("isotype" if index == 1 else relation, _with_like_on_like(mapping), downward)
+            return TypeRelationship(
+                "isotype" if index == 1 else relation, _with_like_on_like(mapping), downward
+            )
     return None
 
 
@@ -65,7 +70,9 @@ def _searched(child: Labelled, parent: Labelled) -> tuple[int, Mapping] | None:
     """A structure does not propose every group between its own and the highest, so try this one itself."""
     cell, target = framework_of(child), framework_of(parent)
     multiple, rest = divmod(len(cell), len(target))
-    mapping = None if rest else find_mapping(cell, target, ANY_ELEMENTS, type_limits(child.settings), [multiple])
+    mapping = (
+        None if rest else find_mapping(cell, target, ANY_ELEMENTS, type_limits(child.settings), [multiple])
+    )
     if mapping and (index := mapping.index or 1) > 1 and is_informative(mapping):
         return index, mapping
     return None
@@ -91,15 +98,21 @@ def explain_types(found: TypeRelationship, a: Labelled, b: Labelled) -> str:
     if found.relation == "isotype":
         sentences = [f"{first} and {second} have {f'the {name}' if name else 'one structure'} type."]
     else:
-        sentences = [f"The type of {child} derives from {f'the {name} type' if name else 'that'} of {parent}."]
+        sentences = [
+            f"The type of {child} derives from {f'the {name} type' if name else 'that'} of {parent}."
+        ]
     places = substitution(mapping, reference_is_parent=found.query_is_child)
     listed = [f"{', '.join(held)} for {host}" for host, held in places.items() if held and held != [host]]
     if listed:
         sentences.append(f"A has {'; '.join(listed)}.")
     sentences += describe_step(evidence, mapping) if found.relation != "isotype" else []
     sentences.append(
-        f"At equal volumes, atoms move by at most {evidence.shift:.2f} Å, and the strain is {evidence.strain:.1%}."
+        f"At equal volumes, atoms move by at most {evidence.shift:.2f} Å, "
+        f"and the strain is {evidence.strain:.1%}."
     )
-    if "H" in a.crystal.elements + b.crystal.elements and "H" not in mapping.child.crystal.elements + mapping.parent.crystal.elements:
+    if (
+        "H" in a.crystal.elements + b.crystal.elements
+        and "H" not in mapping.child.crystal.elements + mapping.parent.crystal.elements
+    ):
         sentences.append("Bound hydrogen is no part of a type, and was left out.")
     return " ".join(sentences)

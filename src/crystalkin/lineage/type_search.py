@@ -72,7 +72,7 @@ def nearest_type(
     """
     settings, cell = labelled.settings, framework_of(labelled)
     close, loose = type_limits(settings), type_limits(settings, between_members=True)
-    for index, ideal in _candidates(labelled):
+    for index, ideal in candidates(labelled):
         types = catalogue(ideal.wyckoff_set if ideal else wyckoff_set(labelled.label))
         if not types:
             continue
@@ -103,7 +103,7 @@ def nearest_type(
     return None
 
 
-def _candidates(labelled: Labelled) -> Iterator[tuple[int, Aristotype | None]]:
+def candidates(labelled: Labelled) -> Iterator[tuple[int, Aristotype | None]]:
     """The structure's own framework, as None, and those that it proposes, the nearest first.
 
     One that it misses only by noise is its own too. That comes first if noise has left no other symmetry.
@@ -127,10 +127,8 @@ def _nearest_members(
     cell: Framework, onto_leader: Alignment, known: Sequence[KnownType]
 ) -> Iterator[tuple[str, Member, Alignment]]:
     """By the mean unlikeness of the elements that meet on a site, each in the setting where that is least."""
-    leader, crystal = known[0].leader, cell.crystal
-    by_site = np.zeros((len(leader), len(crystal.elements)))
-    np.add.at(by_site, onto_leader.sites, crystal.occupancies)
-    costs = by_site @ np.array([unlikeness(element) for element in crystal.elements]) / by_site.sum()
+    leader = known[0].leader
+    costs = element_costs(cell, onto_leader, len(leader))
     settings, ranked = equivalent_settings(leader), []
     images = np.array([each.sites for each in settings])
     for each in known:
@@ -140,6 +138,13 @@ def _nearest_members(
             ranked.append((least[place], each.dataset, place, each, settings[distances[place].argmin()]))
     for _, dataset, place, each, setting in sorted(ranked, key=lambda row: row[:3]):
         yield dataset, each.members[place], setting
+
+
+def element_costs(cell: Framework, alignment: Alignment, sites: int) -> Floats:
+    """By site of the other framework and by element, how unlike that is to what `cell` has there."""
+    by_site = np.zeros((sites, len(cell.crystal.elements)))
+    np.add.at(by_site, alignment.sites, cell.crystal.occupancies)
+    return by_site @ np.array([unlikeness(element) for element in cell.crystal.elements]) / by_site.sum()
 
 
 @cache

@@ -13,8 +13,9 @@ from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage import mapping
 from crystalkin.lineage.end_members import substitution
 from crystalkin.lineage.evidence import evidence_of
-from crystalkin.lineage.frameworks import Framework, simplified
+from crystalkin.lineage.frameworks import simplified
 from crystalkin.lineage.type_catalogue import KnownType, Member, read_catalogue
+from crystalkin.lineage.type_mappings import in_angstroms
 from crystalkin.lineage.type_search import Analogue, nearest_type, wyckoff_sets
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Values, structure_key, unpack
@@ -142,21 +143,24 @@ def _link(analogue: Analogue, relation: TypeRelation, kinds: Mapping[str, Kind])
         dataset=analogue.dataset,
         kind=kinds[analogue.dataset],
         label=fields["sword"],
-        **type_link_fields(analogue.mapping, relation),
+        **type_link_fields(analogue.mapping, relation, query_is_child=True),
     )
 
 
-def type_link_fields(step: mapping.Mapping, relation: TypeRelation) -> dict[str, Any]:
-    """The fields of a `Link` for a relation between frameworks. The shift is in the parent's cell."""
-    downward = relation != "derivative"
-    assert isinstance(step.parent, Framework)
+def type_link_fields(
+    step: mapping.Mapping, relation: TypeRelation, *, query_is_child: bool
+) -> dict[str, Any]:
+    """The fields of a `Link` for a relation between frameworks."""
     distance = composition_distance(step.child.crystal.fractions, step.parent.crystal.fractions)
-    return asdict(evidence_of(step)) | {
-        "relation": relation,
-        "verified": True,
-        "via": str(step.parent.setting.label),
-        "composition_distance": round(distance, 6),
-        "substitution": substitution(step, reference_is_parent=downward),
-        "descent": "query_from_reference" if downward else "reference_from_query",
-        "shift": round(step.shift * step.parent.scale, 4),
-    }
+    return (
+        asdict(evidence_of(in_angstroms(step)))
+        | {
+            "relation": relation,
+            "verified": True,
+            "via": str(step.parent.setting.label),
+            "composition_distance": round(distance, 6),
+            "substitution": substitution(step, reference_is_parent=query_is_child),
+            "descent": "query_from_reference" if query_is_child else "reference_from_query",
+        }
+        | ({"subgroup_index": 1, "subgroup_kind": "t"} if relation == "isotype" else {})
+    )

@@ -10,6 +10,8 @@ from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.relation import Relationship
 from crystalkin.lineage.subgroup_chain import chain_of
+from crystalkin.lineage.type_relation import explain_types, relate_types
+from crystalkin.queries.analogues import type_link_fields
 from crystalkin.queries.label_rows import label_or_raise, label_row
 from crystalkin.queries.paper_rule import family_labels, label_link_fields
 from crystalkin.readers import Entry, Record
@@ -39,10 +41,7 @@ def compare_records(pair: tuple[Record, Record], settings: Settings, rule: Rule)
     if rule == "paper":
         fields, explanation = _compare_labels(query, reference)
     else:
-        relative, explanation = compare_structures(with_host(query), with_host(reference))
-        fields = (
-            link_fields(relative) | {"chain": map(asdict, chain_of(relative.mapping))} if relative else {}
-        )
+        fields, explanation = _compare_atoms(query, reference)
     return Comparison(
         id=entry.id,
         label=str(reference.label),
@@ -54,6 +53,22 @@ def compare_records(pair: tuple[Record, Record], settings: Settings, rule: Rule)
         explanation=explanation,
         **fields,
     )
+
+
+def _compare_atoms(query: Labelled, reference: Labelled) -> tuple[dict[str, Any], str]:
+    """Structures that are not of one chemical system, even without their traces, are compared by type."""
+    ours, theirs = with_host(query), with_host(reference)
+    relative, explanation = compare_structures(ours, theirs)
+    if relative:
+        return link_fields(relative) | {"chain": map(asdict, chain_of(relative.mapping))}, explanation
+    if any(a.system == b.system for a in ours for b in theirs):
+        return {}, explanation
+    found = relate_types(query, reference)
+    if found is None:
+        return {}, f"{explanation} Neither has the other's structure type, or one that derives from it."
+    fields = type_link_fields(found.mapping, found.relation, query_is_child=found.query_is_child)
+    chain = [] if found.relation == "isotype" else chain_of(found.mapping)
+    return fields | {"chain": map(asdict, chain)}, explain_types(found, query, reference)
 
 
 def _compare_labels(query: Labelled, reference: Labelled) -> tuple[dict[str, Any], str]:

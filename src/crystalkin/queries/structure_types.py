@@ -10,11 +10,11 @@ from typing import Any
 from crystalkin.crystal.errors import LabelError, QueryError, StructureError
 from crystalkin.crystal.structure import composition_distance
 from crystalkin.ingest.nodes import storable
+from crystalkin.ingest.type_planning import with_direct
 from crystalkin.labels.groups import point_group_order
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.frameworks import simplified, wyckoff_sequence
-from crystalkin.ingest.type_planning import with_direct
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.analogues import TypeQuery, find_types
 from crystalkin.queries.entries import suggestions
@@ -66,7 +66,11 @@ def _entries(reader: Reader, text: str) -> list[str]:
     if wanted := parse_formula(text):
         rows = all_rows(reader, "system_entries", ["-".join(sorted(wanted))])
         shares = _fractions(wanted)
-        alike = (row for row in rows if composition_distance(shares, _fractions(parse_formula(row["formula"]) or {})) < 1e-3)
+        alike = (
+            row
+            for row in rows
+            if composition_distance(shares, _fractions(parse_formula(row["formula"]) or {})) < 1e-3
+        )
         return [row["key"] for row in alike] or keys
     return keys
 
@@ -91,17 +95,23 @@ def read_type(reader: Reader, key: str) -> TypeDetails:
     for row in all_rows(reader, "type_entries", [key]):
         phases[row["phase"]].append(row)
     members = [
-        TypeMember(**min(rows, key=lambda row: (not row["name"], row["id"], row["dataset"])), entries=len(rows))
+        TypeMember(
+            **min(rows, key=lambda row: (not row["name"], row["id"], row["dataset"])), entries=len(rows)
+        )
         for rows in phases.values()
     ]
     members.sort(key=lambda each: (each.chemical_system.count("-"), each.formula, each.phase))
     edges = reader.table(EDGES["DERIVES_FROM"], [key]).to_pylist()
     edges.sort(key=lambda row: (row["subgroup_index"], row["to_key"]))
-    return TypeDetails(row=TypeRow(**types[key]), members=members, parents=[_edge(row, types) for row in edges])
+    return TypeDetails(
+        row=TypeRow(**types[key]), members=members, parents=[_edge(row, types) for row in edges]
+    )
 
 
-def find_type_family(store: Store, workers: Workers, entry: Any, dataset: str | None, stored: bool) -> TypeFamily:
-    """Text is tried as a stored id, a type's key or name, a phase's key, a label and a file, in that order."""
+def find_type_family(
+    store: Store, workers: Workers, entry: Any, dataset: str | None, stored: bool
+) -> TypeFamily:
+    """Text is tried as a stored id, a type's key or name, a phase's key, a label, and then a file."""
     text = str(entry) if isinstance(entry, Label | int) else entry
     if isinstance(text, str) and (stored or not ("\n" in text or text.startswith("{"))):
         name = storable(text.strip())
@@ -119,7 +129,11 @@ def _types_named(reader: Reader, text: str, dataset: str | None) -> set[str]:
     if entries := keys_of_id(reader, text, [name for name in reader.datasets if dataset in (None, name)]):
         found = _types_of(reader, entries)
         if len(found) != 1:
-            problem = "names different structures; name the dataset" if found else "has no type yet; run its ingest again"
+            problem = (
+                "names different structures; name the dataset"
+                if found
+                else "has no type yet; run its ingest again"
+            )
             raise QueryError(f"{text!r} {problem}")
         return found
     if named := _named(_all_types(reader), text):
@@ -166,8 +180,12 @@ def _around_structure(store: Store, workers: Workers, entry: Any) -> TypeFamily:
         rotations = point_group_order(parent.space_group) // point_group_order(label.space_group)
         kind: Any = "t" if rotations == known.subgroup_index else "k" if rotations == 1 else "general"
         step = {"subgroup_index": known.subgroup_index, "subgroup_kind": kind}
-        edges.append(FamilyEdge(parent=known.name, child="new type", parent_key=known.key, child_key=node.key, **step))
-    return TypeFamily(nodes=[*(each.model_copy(update={"query": False}) for each in tree.nodes), node], edges=edges)
+        edges.append(
+            FamilyEdge(parent=known.name, child="new type", parent_key=known.key, child_key=node.key, **step)
+        )
+    return TypeFamily(
+        nodes=[*(each.model_copy(update={"query": False}) for each in tree.nodes), node], edges=edges
+    )
 
 
 def _framework_label(labelled: Labelled) -> Label:

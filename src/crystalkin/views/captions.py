@@ -3,6 +3,7 @@
 import re
 
 from crystalkin.schema.rows import FamilyEdge, FamilyNode
+from crystalkin.schema.type_rows import TypeNode
 
 VERDICTS = {
     "known": ("Known", "A reference is the same phase."),
@@ -33,7 +34,14 @@ def printable(text: str) -> str:
 
 
 def state_of(node: FamilyNode) -> str:
+    if isinstance(node, TypeNode):
+        return "inferred" if node.inferred else members_of(node)
     return ("ordered" if node.ordered else "disordered") + ", inferred" * node.inferred
+
+
+def members_of(node: TypeNode) -> str:
+    phases, systems = f"{node.phases:,} phase{'s' * (node.phases != 1)}", f" in {node.systems:,} systems"
+    return phases + systems * (node.systems > 1) if node.phases else "not stored"
 
 
 def entries_of(node: FamilyNode, most: int) -> str:

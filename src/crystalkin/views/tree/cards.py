@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from crystalkin.labels.groups import symbol
 from crystalkin.schema.rows import FamilyEdge, FamilyNode
+from crystalkin.schema.type_rows import TypeNode
 from crystalkin.views.captions import compound_of, entries_of, state_of, step_of
 from crystalkin.views.drawing.lettering import (
     break_label,
@@ -55,6 +56,8 @@ def card_of(node: FamilyNode, text_width: float, least_width: float) -> Card:
 def _entry_lines(node: FamilyNode, width: float) -> list[str]:
     if node.inferred:
         return ["inferred"]
+    if isinstance(node, TypeNode):
+        return [state_of(node)]
     ids, lines = node.structures + node.with_traces, list[str]()
     for shown, id in enumerate(ids):
         short = shorten(id, _ENTRY, width) or "?"
@@ -106,7 +109,8 @@ def draw_card(card: Card, centre: float, top: float, link: str | None) -> Group:
         entries_of(node, 20),
     ]
     title += [node.citation or ""]
-    kind = f"phase {state_of(node).replace(',', '')}" + " query" * node.query
+    state = "type" if isinstance(node, TypeNode) else state_of(node).replace(",", "")
+    kind = f"phase {state}" + " query" * node.query
     return Group(kind, shapes, "\n".join(filter(None, title)), link)
 
 
@@ -119,11 +123,13 @@ def step_label(edge: FamilyEdge, x: float, y: float, colour: str = INK) -> list[
     return [write(x, y, step, SMALL, colour=colour)]
 
 
-def draw_legend(left: float, top: float, width: float, marked: str, notes: list[str]) -> tuple[Group, float]:
+def draw_legend(
+    left: float, top: float, width: float, marked: str, notes: list[str], types: bool
+) -> tuple[Group, float]:
     """The legend, flowed into the width, and its bottom."""
     shapes: list[Shape] = []
     x, y = left, top + 8
-    for swatch, name in _swatches(marked):
+    for swatch, name in _swatches(marked, types):
         if x > left and x + 19 + width_of(name, SMALL) > left + width:
             x, y = left, y + 13
         text = write(x + 19, y, name, SMALL)
@@ -136,8 +142,9 @@ def draw_legend(left: float, top: float, width: float, marked: str, notes: list[
     return Group("legend", shapes), y + 3
 
 
-def _swatches(marked: str) -> Iterator[tuple[Box, str]]:
-    yield _frame(0, 0, 15, 9, ordered=True, inferred=False), "ordered"
-    yield _frame(0, 0, 15, 9, ordered=False, inferred=False), "disordered"
+def _swatches(marked: str, types: bool) -> Iterator[tuple[Box, str]]:
+    yield _frame(0, 0, 15, 9, ordered=True, inferred=False), "structure type" if types else "ordered"
+    if not types:
+        yield _frame(0, 0, 15, 9, ordered=False, inferred=False), "disordered"
     yield _frame(0, 0, 15, 9, ordered=True, inferred=True), "inferred, no entry"
     yield Box(0, 0, 15, 9, BLUE, BLUE), marked

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import cycle, groupby, pairwise
 
 from crystalkin.schema.rows import Family, FamilyEdge
+from crystalkin.schema.type_rows import TypeNode
 from crystalkin.views.captions import step_of
 from crystalkin.views.drawing.lettering import write
 from crystalkin.views.drawing.saving import Destination, figure_format, write_file
@@ -16,6 +17,8 @@ from crystalkin.views.tree.routes import Landing, cross_gap
 
 MOST_PHASES = 200
 """A larger family is drawn as the phases nearest the query, and the legend says so."""
+MOST_TYPES = 30
+"""A larger tree of structure types is drawn as those with most phases, and all that lie above them."""
 
 _MARGIN = 8.0
 _AXIS = 42.0
@@ -58,7 +61,11 @@ def tree_bytes(family: Family, format: str) -> bytes:
 def tree_scene(family: Family, link: Linker | None = None, marked: str = "query") -> Scene:
     """`marked` is the legend's word for the phases that stand out."""
     total, notes = len(family.nodes), _NOTES if family.edges else []
-    if total > MOST_PHASES:
+    types = [node for node in family.nodes if isinstance(node, TypeNode)]
+    if len(types) > MOST_TYPES:
+        family = _commonest(types, family.edges)
+        notes = [*notes, f"The {len(family.nodes)} most common types are shown, of {total:,}."]
+    elif total > MOST_PHASES:
         family = _nearest(family)
         notes = [*notes, f"The {len(family.nodes)} phases nearest the {marked} are shown, of {total:,}."]
     arrivals = defaultdict(list)
@@ -82,7 +89,7 @@ def tree_scene(family: Family, link: Linker | None = None, marked: str = "query"
     ]
     width = _LEFT + full + _MARGIN + 4
     axis, bottom = _draw_axis(rows, tops, bottoms, width - _MARGIN / 2)
-    legend, bottom = draw_legend(_LEFT, bottom + 8, full, marked, notes)
+    legend, bottom = draw_legend(_LEFT, bottom + 8, full, marked, notes, bool(types))
     # The query's own arrows go last, on top of the trunks that they share.
     edges = sorted(family.edges, key=lambda edge: cards[edge.child_key].node.query)
     parents = dict.fromkeys(parent for parent, _ in routes)
@@ -119,6 +126,19 @@ def _nearest(family: Family) -> Family:
     return Family(
         nodes=[node for node in family.nodes if node.key in kept],
         edges=[edge for edge in family.edges if {edge.parent_key, edge.child_key} <= kept],
+    )
+
+
+def _commonest(types: list[TypeNode], edges: list[FamilyEdge]) -> Family:
+    kept: set[str] = set()
+    for node in sorted(types, key=lambda node: (not node.query, -node.phases)):
+        new = {node.key} if len(kept) < MOST_TYPES else set()
+        while new:
+            kept |= new
+            new = {edge.parent_key for edge in edges if edge.child_key in new} - kept
+    return Family(
+        nodes=[node for node in types if node.key in kept],
+        edges=[edge for edge in edges if edge.child_key in kept],
     )
 
 
