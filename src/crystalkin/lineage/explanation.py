@@ -124,7 +124,8 @@ def _why_not(a: Sequence[Labelled], b: Sequence[Labelled]) -> str:
     if pair is None:
         unlocated = a[0].crystal.unlocated_hydrogen or b[0].crystal.unlocated_hydrogen
         note = " Hydrogen counts even where it is not located." if unlocated else ""
-        return f"{names} have different elements ({a[0].system}; {b[0].system}), and B is no end member of A.{note}"
+        systems = f"{a[0].system}; {b[0].system}"
+        return f"{names} have different elements ({systems}), and B is no end member of A.{note}"
     limits = link_limits(settings)
     text = (
         f"{names} are not related within the limits: neither maps onto the other as a subgroup with its "
