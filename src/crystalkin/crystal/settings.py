@@ -38,6 +38,8 @@ class Settings(BaseModel):
     """The share of `parent_tolerance` at which moyopy most often finds what the paper's spglib finds."""
     tightening: Annotated[float, Field(gt=0, lt=1)] = 0.75
     """A search for the paper's parents that fails is tried again at this share of its tolerance."""
+    large_cell: PositiveInt = 200
+    """A cell with more sites is searched for parents in its subcells, and whole only if it has none."""
     exhaustive_elements: PositiveInt = 4
     """With up to this many elements, a search that had to tighten does not stand for finer masks."""
 

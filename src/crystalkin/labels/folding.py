@@ -9,6 +9,7 @@ import numpy as np
 from crystalkin.crystal.lattice import Floats, Integers, padded, reduce_basis
 from crystalkin.crystal.structure import VACANCY_THRESHOLD
 from crystalkin.labels.parent_cell import Child, ParentCell
+from crystalkin.labels.subcells import subcell_matrices
 
 _BLOCK = 50_000
 """Distances in one array."""
@@ -44,6 +45,12 @@ class SiteFinder:
             found = np.concatenate([(each @ self._terms).argmax(axis=1) for each in blocks])
         vectors = self._images.take(found, axis=0) - inside
         return self._sites[found].reshape(points.shape[:-1]), vectors.reshape(points.shape)
+
+
+def foldings(child: Child) -> list[ParentCell]:
+    """The average structures in those subcells that keep the atoms near their sites, the smallest first."""
+    cells = (fold(child, *each) for each in subcell_matrices(child.crystal, child.settings))
+    return [cell for cell in cells if cell and cell.shift <= child.settings.max_parent_shift]
 
 
 def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:

@@ -1,11 +1,18 @@
 """The symmetry of a structure under each mask, at the paper's tolerance (arXiv 2604.21386, Algorithm 1)."""
 
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from crystalkin.crystal.errors import StructureError
+from crystalkin.crystal.lattice import Floats
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
+from crystalkin.labels.folding import foldings
 from crystalkin.labels.masks import Masks, join, meet
+from crystalkin.labels.parent_cell import Child, ParentCell
 from crystalkin.labels.symmetry import Search, Symmetry, Tolerance, search
 from crystalkin.labels.vacancies import Voids
 
@@ -30,12 +37,19 @@ class Sites:
             )
         self.lattice = crystal.lattice.tolist()
 
-    def search(self, masks: Masks, tolerance: Tolerance) -> Search | None:
-        """One search, in which the elements of each mask count as its first."""
+    @cached_property
+    def renormalised(self) -> Floats:
+        """The occupancies with every site made full, and every void filled by its element."""
+        voids = ~self.occupancies.any(axis=1, keepdims=True)
+        occupancies = self.occupancies + voids * np.eye(len(self.crystal.elements))[self.leading]
+        return occupancies / occupancies.sum(axis=1, keepdims=True)
+
+    def types(self, masks: Masks) -> list[int]:
+        """A number for each site's element, in which the elements of each mask count as its first."""
         bits = (1 << element for element in range(len(self.crystal.elements)))
         groups = (next((mask for mask in masks if mask & bit), bit) for bit in bits)
         first = [(group & -group).bit_length() for group in groups]
-        return search(self.lattice, self.positions, [first[e] for e in self.leading], tolerance)
+        return [first[element] for element in self.leading]
 
     def needed_masks(self, symmetry: Symmetry) -> Masks:
         """The finest masks under which this symmetry holds."""
@@ -57,8 +71,8 @@ class MaskedSymmetries:
         self.sites, self.own, self.settings = sites, own, settings
         self._found: dict[Masks, Symmetry] = {}
         self._bounds: list[tuple[Masks, Masks, Symmetry]] = []
-        self.searches: dict[Symmetry, Search] = {}
-        """Each symmetry that was found, other than `own`, with the search that found it."""
+        self.searches: dict[Symmetry, tuple[Search, ParentCell | None]] = {}
+        """Each symmetry that was found, other than `own`, with its search and any folded cell."""
 
     def symmetry(self, masks: Masks) -> Symmetry:
         """Ask for coarse masks before fine ones."""
@@ -71,9 +85,33 @@ class MaskedSymmetries:
             self._found[masks] = self._search(masks)
         return self._found[masks]
 
+    @cached_property
+    def _foldings(self) -> list[ParentCell]:
+        """The subcells of a large cell that are within the tolerance and have no vacant site."""
+        sites, settings = self.sites, self.settings
+        if len(sites.positions) <= settings.large_cell:
+            return []
+        full = replace(sites.crystal, positions=np.array(sites.positions), occupancies=sites.renormalised)
+        return [
+            cell
+            for cell in foldings(Child(full, settings))
+            if cell.shift <= settings.parent_tolerance and len(cell.positions) * cell.multiple == len(full)
+        ]
+
+    def _cell(self, masks: Masks) -> tuple[ParentCell | None, tuple[Any, Any, list[int]]]:
+        """What to search. A loose search of a large cell with many near translations takes minutes, so that
+        is first folded into its smallest subcell in which only masked elements meet."""
+        types = self.sites.types(masks)
+        for cell in self._foldings:
+            met = sorted(set(zip(cell.sites.tolist(), types, strict=True)))
+            if len(met) == len(cell.positions):
+                return cell, (cell.lattice.tolist(), cell.positions.tolist(), [each for _, each in met])
+        return None, (self.sites.lattice, self.sites.positions, types)
+
     def _search(self, masks: Masks) -> Symmetry:
-        settings = self.settings
+        settings, own = self.settings, self.own
         loosest = settings.parent_tolerance * settings.moyopy_share
+        folded, cell = self._cell(masks)
         # Where no group closes, moyopy halves the tolerance and so skips groups that spglib, which the
         # paper uses and which tightens by small steps, would find. So one step between is tried too.
         best, tries = None, 0
@@ -81,14 +119,18 @@ class MaskedSymmetries:
             distance, tries = loosest * settings.tightening**tries, tries + 1
             if distance < min(settings.symmetry_tolerance, loosest) / 2:
                 raise StructureError(f"the search for parents failed at every tolerance up to {loosest:g} Å")
-            found = self.sites.search(masks, Tolerance(distance, settings.angle_tolerance))
+            found = search(*cell, Tolerance(distance, settings.angle_tolerance))
             if found and (not best or found.order > best.order):
                 best = found
-        symmetry = self.own if self.own and best.order <= self.own.order else best.symmetry
-        if symmetry is not self.own:
-            self.searches[symmetry] = best
+        if own and best.order * (folded.multiple if folded else 1) <= own.order:
+            symmetry = own
+        else:
+            symmetry = folded.lifted(best.symmetry) if folded else best.symmetry
+            self.searches[symmetry] = best, folded
         # A search that had to tighten bounds nothing for certain; with few elements, go on searching.
         many = len(self.sites.crystal.elements) > settings.exhaustive_elements
         if best.tolerance >= loosest or (many and tries <= 2):
-            self._bounds.append((masks, self.sites.needed_masks(symmetry), symmetry))
+            self._bounds.append(
+                (masks, () if symmetry is own else self.sites.needed_masks(symmetry), symmetry)
+            )
         return symmetry

@@ -11,7 +11,7 @@ from crystalkin.crystal.lattice import Floats, Integers, reduce_basis
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.shortest_bonds import ShortestBonds
-from crystalkin.labels.symmetry import Search
+from crystalkin.labels.symmetry import Search, Symmetry
 
 
 class Child:
@@ -88,6 +88,13 @@ class ParentCell:
             orbits,
             self.multiple * len(primitive) // cell.num_atoms,
         )
+
+    def lifted(self, symmetry: Symmetry) -> Symmetry:
+        """A symmetry of this cell, as one of the child's."""
+        sites, first = self.sites.tolist(), dict[int, int]()
+        orbits = [first.setdefault(symmetry.orbits[site], atom) for atom, site in enumerate(sites)]
+        letters = [symmetry.wyckoffs[site] for site in sites]
+        return Symmetry(symmetry.number, symmetry.order * self.multiple, letters, orbits)
 
     def averaged(self, occupancies: Floats) -> Floats:
         """Each site's mean over its orbit, given the occupancies of the child's sites."""

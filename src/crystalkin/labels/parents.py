@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from typing import Literal
 
-import numpy as np
-
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import Floats
 from crystalkin.crystal.settings import Rule, Settings
@@ -113,8 +111,10 @@ class _ParentSearch:
 
         @cache
         def cell(symmetry: Symmetry) -> ParentCell:
-            found = symmetries.searches.get(symmetry)
-            return self.child.cell.standardised(found) if found else self.child.cell
+            if symmetry is self.own:
+                return self.child.cell
+            found, folded = symmetries.searches[symmetry]
+            return (replace(folded, child=self.child) if folded else self.child.cell).standardised(found)
 
         @cache
         def as_paper(symmetry: Symmetry) -> tuple[Contents, Idealisation]:
@@ -124,7 +124,7 @@ class _ParentSearch:
             contents = Counter((symmetry.wyckoffs[orbit], held[orbit], False) for orbit in held)
             return contents, FoundIdealisation(partial(cell, symmetry), occupancies)
 
-        occupancies = _renormalised(sites) if renormalised else self.crystal.occupancies
+        occupancies = sites.renormalised if renormalised else self.crystal.occupancies
         for masks in self._paper_masks():
             symmetry = symmetries.symmetry(masks)
             parent = partial(self._parent, symmetry, method=method, masks=masks, mixed=masks)
@@ -163,15 +163,11 @@ class _ParentSearch:
         found = next(filter(None, searches), None)
         if found is None:
             raise StructureError("the search for parents failed: no space group fits a symmetrised cell")
-        sites, named = cell.sites.tolist(), found.symmetry
-        first: dict[int, int] = {}
-        orbits = [first.setdefault(named.orbits[site], atom) for atom, site in enumerate(sites)]
-        letters = [named.wyckoffs[site] for site in sites]
-        symmetry = Symmetry(named.number, named.order * cell.multiple, letters, orbits)
+        symmetry = cell.lifted(found.symmetry)
         if symmetry.order != group.order:  # Averaging has given it yet more symmetry.
             cell = cell.standardised(found)
         if self._holds_own(symmetry):
-            self._listed.add((symmetry.order, tuple(orbits)))
+            self._listed.add((symmetry.order, tuple(symmetry.orbits)))
             standard: Callable[[], ParentCell] = partial(group.cell.standardised, found)
             yield from self._of_group(
                 symmetry, cell, FoundIdealisation(standard, self.crystal.occupancies), highest
@@ -231,13 +227,6 @@ class _ParentSearch:
 
 def _partly_empty(occupancies: Floats) -> list[bool]:
     return (1 - occupancies.sum(axis=1) >= VACANCY_THRESHOLD).tolist()
-
-
-def _renormalised(sites: Sites) -> Floats:
-    """The occupancies with every site made full, and every void filled by its element."""
-    voids = ~sites.occupancies.any(axis=1, keepdims=True)
-    occupancies = sites.occupancies + voids * np.eye(len(sites.crystal.elements))[sites.leading]
-    return occupancies / occupancies.sum(axis=1, keepdims=True)
 
 
 @lru_cache(maxsize=4096)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalkin.crystal.lattice import Floats, Integers
-from crystalkin.labels.folding import SiteFinder, fold
+from crystalkin.labels.folding import SiteFinder, foldings
 from crystalkin.labels.masks import Masks, join, meet
 from crystalkin.labels.parent_cell import Child, ParentCell
 from crystalkin.labels.point_groups import (
@@ -23,7 +23,6 @@ from crystalkin.labels.point_groups import (
     numbers_of,
     outside,
 )
-from crystalkin.labels.subcells import subcell_matrices
 from crystalkin.labels.supergroup import Supergroup
 from crystalkin.labels.symmetry import OwnSymmetry
 
@@ -42,9 +41,8 @@ class Operation(NamedTuple):
 def supergroups(child: Child, own: OwnSymmetry) -> list[Supergroup]:
     """Those that the atoms bear out, without the intermediate ones that add nothing."""
     found: list[Supergroup] = []
-    subcells = (fold(child, *each) for each in subcell_matrices(child.crystal, child.settings))
-    for folded in (*subcells, child.cell):
-        if folded is child.cell or (folded and folded.shift <= child.settings.max_parent_shift):
+    for folded in (*foldings(child), child.cell):
+        if not found or len(folded.positions) <= child.settings.large_cell:
             for each in sorted(_FoldedSymmetry(folded, own).candidates(), key=lambda each: -each.order):
                 if not any(higher.supersedes(each) for higher in found) and each.cell.borne_out:
                     found.append(each)
@@ -158,7 +156,7 @@ class _FoldedSymmetry:
         vectors -= (near[:, None] @ vectors) / near.sum(axis=1)[:, None, None]
         distances = np.sqrt(np.einsum("ijk,ijk->ij", vectors, vectors))
         near = distances < self._limits
-        rows = (near.sum(axis=1) >= (1 - settings.vacant_share) * count).nonzero()[0]
+        rows = (count >= (1 - settings.vacant_share) * (2 * count - near.sum(axis=1))).nonzero()[0]
         near, images = near[rows], images[rows]
         shifts = (distances[rows] * near).max(axis=1) / (2 * settings.max_parent_shift)
         strays = np.bitwise_or.reduce(held * ~near, axis=1)
@@ -175,10 +173,12 @@ class _FoldedSymmetry:
 
     def _trials(self, turned: Floats) -> Floats:
         """For each rotated copy of the sites, the translations to try. They put one site, the pivot, on each
-        other one. The pivot has short bonds and is of a rare kind, as the centre of a rigid polyhedron is."""
+        other one. The pivot has short bonds and is of a rare kind, as the centre of a rigid polyhedron is;
+        but not so rare that its sites may be partly vacant in a parent."""
         positions, held, lengths = self.folded.positions, self._held, self._bond_lengths
         alike = (held[:, None] == held).sum(axis=1)
-        pivot = int((lengths.round(3) ** 3 * np.sqrt(alike)).argmin())
+        sparse = alike < self.settings.vacant_share * len(held)
+        pivot = int(np.lexsort((lengths.round(3) ** 3 * np.sqrt(alike), sparse))[0])
         most = (1 + self.settings.parent_bond_change) ** 2
         targets = ((lengths < most * lengths[pivot]) & (lengths * most > lengths[pivot])).nonzero()[0]
         translations = positions[targets] - turned[:, pivot, None]

@@ -79,7 +79,10 @@ class Supergroup:
         if not self.is_above(lower):
             return False
         share = self.folded.child.settings.intermediate_share
-        if lower.partition != self.partition and lower.entropy < share * self.entropy - 1e-3:
+        # Small orbits are ordered by chance. Akaike's criterion asks a gain of 1 for each free occupancy.
+        species = max([2, *map(int.bit_count, self.masks)])
+        free = (len(set(lower.orbits)) - len(set(self.orbits))) * (species - 1)
+        if free > 0 and lower.entropy < min(share * self.entropy, self.entropy - free):
             return False
         nearer = share * self.cell.distortion - 1e-2
         return lower.misfit > nearer or lower.cell.distortion > nearer
