@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -28,6 +29,12 @@ def kb(database):
 
 @pytest.fixture(scope="session")
 def explorer(database):
+    with serving(database) as address:
+        yield address
+
+
+@contextmanager
+def serving(database):
     """The address of the real command, which must stop cleanly and log no error."""
     command = [sys.executable, "-m", "crystalkin", "serve", "--db", database, "--port", "0", "--jobs", "1"]
     with subprocess.Popen(
@@ -61,6 +68,7 @@ def page(browser, request):
     """It fails the test on any console error, dialog, or request that leaves the page's own origin."""
     page = browser.new_page(viewport={"width": request.param, "height": 800})
     faults, origins = [], set()
+    page.faults = faults
 
     def inspect(route):
         url = route.request.url

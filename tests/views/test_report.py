@@ -3,6 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from crystalkin import __version__
 from crystalkin.views.report import save_report
 from tests.views.sample_entries import CRTAO4, EXAMPLES, ODD_ID
 
@@ -73,3 +74,23 @@ def test_matches_by_labels_alone_are_marked(kb, tmp_path):
     row = kb.novelty(EXAMPLES / "TaCr2O6.cif", rule="paper", on_match=found.append)
     save_report([row], {row.name: found}, tmp_path / "report.html")
     assert "by labels only" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_it_counts_as_the_command_does_names_its_basis_and_fits_the_screen(page, kb, tmp_path):
+    found = []
+    row = kb.novelty({"ordered": EXAMPLES / "rutile.cif", "mixed": CRTAO4}, name="set", on_match=found.append)
+    other = row.model_copy(update={"name": "a second set with a long name"})
+    save_report([row, other], {row.name: found, other.name: found}, tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    assert row.known == 1 and [query.verdict for query in found] == ["known", "known"]
+    expect(page.locator("#verdicts tr:has(.known) .number").first).to_have_text("1 and 1 disordered")
+    expect(page.locator(".basis")).to_contain_text(
+        f"against made by the geometry rule, with crystalkin {__version__}"
+    )
+    right = "all => Math.max(...all.map(each => each.getBoundingClientRect().right))"
+    assert (
+        page.eval_on_selector_all("figure img, #scores td, #verdicts td", right)
+        <= page.viewport_size["width"]
+    )
+    shown, natural = page.locator("figure img").evaluate("image => [image.width, image.naturalWidth]")
+    assert shown > 0.9 * natural  # So its lettering can be read.
