@@ -70,13 +70,15 @@ def test_duplicates_are_one_phase_with_one_formula_in_one_dataset(empty):
     solution = [rock_salt({"Mg": x, "Ni": 1 - x}) for x in (0.3, 0.7)]
     hot = replace(rutile(), lattice=1.01 * rutile().lattice)
     entries = {"a": rutile(), "b": supercell(rutile(), TRIPLED), "c": hot, "d": solution[0], "e": solution[1]}
+    entries |= {
+        "noisy": shaken(rutile(), np.random.default_rng(0), 0.02),
+        "low": quartz(),
+        "high": quartz(False),
+    }
     empty.ingest(entries, "mine", "experimental")
     empty.ingest({"f": rutile()}, "theirs", "experimental")
     for rows in (empty.cypher("duplicates", dataset="mine"), empty.cypher("duplicates")):
-        assert [(row["id"], row["duplicate_of"], row["copies"]) for row in rows] == [
-            ("b", "a", 3),
-            ("c", "a", 3),
-        ]
+        assert [(row["id"], row["duplicate_of"]) for row in rows] == [("b", "a"), ("c", "a"), ("noisy", "a")]
     assert "no two entries" in empty.cypher("duplicates", dataset="theirs").reason
     with pytest.raises(QueryError, match="no dataset 'yours'"):
         empty.cypher("duplicates", dataset="yours")

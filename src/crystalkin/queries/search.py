@@ -46,7 +46,9 @@ def _candidates(reader: Reader, text: str) -> Iterator[str]:
     if short and any(map(str.isdigit, words)):
         # The end of the key, so that `AMCSD 789`, `0000789` and `amcsd-0000789` are one id.
         parts = [f"0*{word.lstrip('0')}" if word.isdigit() else _any_accents(word) for word in words]
-        yield from _matching(reader, "keys_like", f"(.*[^a-z0-9])?{'[^a-z0-9]*'.join(parts)}")
+        yield from (ids := _matching(reader, "keys_like", f"(.*[^a-z0-9])?{'[^a-z0-9]*'.join(parts)}"))
+        if ids and " " in text:  # Its words are no parts of other ids.
+            return
     if short:
         yield from _matching(reader, "names_like", _any_accents(text))
     chemistry = list(_by_chemistry(reader, text))

@@ -35,7 +35,12 @@ def panel_of(drawn: list[Record | None], find_step: FindStep | None, settings: S
     if step is None:
         return Panel(cells_of(shown, settings))
     parent = step.mapping.parent.setting.label
-    evidence = Link(id=step.parent or "", label=str(parent), **asdict(evidence_of(step.mapping)))
+    evidence = Link(
+        id=step.parent or "",
+        label=str(parent),
+        ignored_elements=list(step.ignored_elements),
+        **asdict(evidence_of(step.mapping)),
+    )
     aligned = (drawn[0] and drawn[0].id) == step.parent
     panel = Panel(
         cells_of(shown, settings, evidence.transformation if aligned else None),

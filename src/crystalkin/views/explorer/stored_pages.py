@@ -14,7 +14,7 @@ from crystalkin.queries.entries import StoredPhase, StoredStructure
 from crystalkin.queries.formulas import parse_formula
 from crystalkin.queries.steps import step_of_tree
 from crystalkin.readers import Record
-from crystalkin.schema.rows import DescentRow, Family, StructureRow
+from crystalkin.schema.rows import DescentRow, Family, FamilyNode, StructureRow
 from crystalkin.views.explorer.responses import (
     PATTERNS,
     TREE,
@@ -143,8 +143,20 @@ def _nearest_entry(kb: "KnowledgeBase", phase: StoredPhase, fractions: dict[str,
 
 def _family(kb: "KnowledgeBase", subject: _Subject) -> Family:
     if subject.entry:
-        return kb.family(subject.entry.row.id, dataset=subject.entry.row.dataset, stored=True)
+        row = subject.entry.row
+        family = kb.family(row.id, dataset=row.dataset, stored=True)
+        return family.model_copy(update={"nodes": [_headed_by(row, node) for node in family.nodes]})
     return kb.family(subject.phase.node.key, stored=True)
+
+
+def _headed_by(row: StructureRow, node: FamilyNode) -> FamilyNode:
+    """A box gives its first entry's name and formula. In the entry's own box, that must be this entry."""
+    if node.key != row.phase:
+        return node
+    ids = sorted(node.structures, key=lambda id: id != row.id)
+    return node.model_copy(
+        update=row.model_dump(include={"name", "formula", "citation", "doi"}) | {"structures": ids}
+    )
 
 
 def _place(kb: "KnowledgeBase", subject: _Subject) -> _Place:
