@@ -24,6 +24,8 @@ def commands(examples, db):
         (["export", "--db", db], ".json"),
         (["export", "--db", db], ".graphml"),
         (["get", "rutile", "--db", db, "--output"], ".cif"),
+        (["diffraction", crystal, PARENT, "--figure"], ".pdf"),
+        (["get", "rutile", "--db", db, "--output"], ".cif"),
         (["diffraction", crystal, "--db", db, "--figure"], ".svg"),
     ]
 

@@ -1,6 +1,6 @@
 """The order-(dis)order tree around a phase: all that is connected to it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -129,12 +129,12 @@ def tree(layer: PhaseLayer, start: Collection[str]) -> Family:
 
 
 def _credits(entries: list[Values]) -> Values:
+    """Those of the first entry. If it has no name, one of the same formula may."""
     if not entries:
         return {}
-    names = Counter(row["name"] for row in entries if row["name"]).most_common(1)
-    return {key: entries[0][key] for key in ("formula", "citation", "doi")} | {
-        "name": names[0][0] if names else None
-    }
+    first = entries[0]
+    names = (row["name"] for row in entries if row["name"] and row["formula"] == first["formula"])
+    return {key: first[key] for key in ("formula", "citation", "doi")} | {"name": next(names, None)}
 
 
 def _highest_first(phase: Values) -> tuple[int, str, str]:

@@ -219,9 +219,8 @@ class FamilyNode(Row):
     with_traces: list[str] = []
     """Ids of the structures that are this phase once their trace elements are ignored."""
     formula: str | None = None
-    """That of the first of `structures`, as are the citation and DOI."""
+    """That of the first of `structures`, as are the name, citation and DOI."""
     name: str | None = None
-    """The commonest among its entries."""
     citation: str | None = None
     doi: str | None = None
 
