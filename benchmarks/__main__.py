@@ -9,6 +9,7 @@ NAMES = (
     "speed",
     "agreement",
     "links",
+    "laws",
     "likely",
     "literature",
     "plausibility",

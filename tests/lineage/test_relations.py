@@ -287,3 +287,9 @@ def test_a_solid_solution_is_an_end_member_only_near_its_composition():
 
 def test_an_anion_does_not_stand_in_for_a_cation():
     assert relation(rock_salt({"Mg": 0.75, "F": 0.25}), rock_salt()) is None
+
+
+def test_a_loosely_like_element_must_be_the_minority():
+    ni3al = build(221, cubic(3.57), ("Al", 0, 0, 0), ("Ni", 0, 0.5, 0.5))
+    assert relation(ni3al, build(225, cubic(3.52), ("Ni", 0, 0, 0))) == "end_member"
+    assert relation(ni3al, build(225, cubic(3.9), ("Al", 0, 0, 0))) is None

@@ -188,6 +188,11 @@ class Settings(BaseModel):
     Mg and Si, which do in majorite, pass; Ba and Ti do not."""
     like_elements: PositiveFloat = 0.25
     """The least prior at which one element counts as a substitute for another, as Sr for Ca or Se for S."""
+    max_unlikeness: PositiveFloat = 0.25
+    """For an end member: 1 less that prior, averaged over all atoms. So a loosely like element may only be a
+    minority: Ni3Al is nickel with Al mixed in, and not aluminium with Ni."""
+    max_site_unlikeness: PositiveFloat = 0.4
+    """The same over the sites of any one of the reference's elements."""
 
     even_chances: tuple[PositiveFloat, PositiveFloat] = (0.37, 0.22)
     """The chance of sharing a site, with an element and with a vacancy, that counts neither for nor against a

@@ -14,7 +14,7 @@ from crystalkin.labels.primitive import SiteKind
 from crystalkin.lineage.descent import overlay_limits, phase_limits
 from crystalkin.lineage.mapping import Mapping
 from crystalkin.lineage.mapping_search import find_mapping
-from crystalkin.lineage.mixing import are_alike
+from crystalkin.lineage.mixing import are_alike, prior
 from crystalkin.lineage.site_rules import DESCENT, OVERLAY, SiteRule
 
 Elements = tuple[str, ...]
@@ -61,7 +61,7 @@ def map_onto_end_member(query: Labelled, reference: Labelled, system: str) -> Ma
         (reference, query, converse, overlay_limits(settings)),
     ):
         mapping = find_mapping(child.cell, parent.cell, rule, limits)
-        if mapping and _keeps_composition(mapping):
+        if mapping and _keeps_composition(mapping) and _is_like(mapping, child is query, system):
             return mapping
     return None
 
@@ -71,6 +71,26 @@ def _keeps_composition(mapping: Mapping) -> bool:
     settings, (present, _) = mapping.child.settings, mapping.fillings
     full = bool(np.all(present[mapping.parent.full] >= 1 - settings.trace))
     return full and mapping.occupancy_distance <= settings.ordering_composition
+
+
+def _is_like(mapping: Mapping, reference_is_parent: bool, system: str) -> bool:
+    """Whether the query's atoms are like enough to those whose sites they have, on average."""
+    query = mapping.child if reference_is_parent else mapping.parent
+    fractions, among, settings = query.crystal.fractions, system.split("-"), query.settings
+    groups = substitution(mapping, reference_is_parent=reference_is_parent)
+    unlike = {
+        guest: 1 - max(prior(guest, host, among) for host, guests in groups.items() if guest in guests)
+        for guest in chain(*groups.values())
+    }
+
+    def mean(elements: Collection[str]) -> float:
+        return sum(fractions[each] * unlike[each] for each in elements) / sum(
+            map(fractions.__getitem__, elements)
+        )
+
+    return mean(unlike) <= settings.max_unlikeness and all(
+        mean(guests) <= settings.max_site_unlikeness for guests in groups.values() if guests
+    )
 
 
 @lru_cache(maxsize=4096)
