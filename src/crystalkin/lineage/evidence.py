@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from crystalkin.crystal.lattice import Floats
 from crystalkin.labels.label import VACANCY
@@ -48,6 +50,19 @@ class Evidence:
     strain: float
     transformation: Transformation
     splitting: list[OrbitSplit]
+
+    def values(self) -> dict[str, Any]:
+        """As plain data, for a row or for JSON."""
+        return _adapter().dump_python(self)
+
+    @staticmethod
+    def of_values(values: dict[str, Any]) -> "Evidence":
+        return _adapter().validate_python(values)
+
+
+@cache
+def _adapter() -> TypeAdapter[Evidence]:
+    return TypeAdapter(Evidence)
 
 
 def evidence_of(mapping: Mapping) -> Evidence:

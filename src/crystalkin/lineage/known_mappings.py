@@ -3,15 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict, TypeVar
 
-from pydantic import TypeAdapter
-
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage import mapping
-from crystalkin.lineage.evidence import Evidence, evidence_of
+from crystalkin.lineage.evidence import evidence_of
 
 T = TypeVar("T")
-
-_EVIDENCE = TypeAdapter(Evidence)
 
 
 class Step(TypedDict):
@@ -22,15 +18,7 @@ class Step(TypedDict):
 
 
 def step_of(found: mapping.Mapping | None) -> Step | None:
-    return (
-        Step(matrix=found.matrix.tolist(), evidence=_EVIDENCE.dump_python(evidence_of(found)))
-        if found
-        else None
-    )
-
-
-def evidence_in(step: Step) -> Evidence:
-    return _EVIDENCE.validate_python(step["evidence"])
+    return Step(matrix=found.matrix.tolist(), evidence=evidence_of(found).values()) if found else None
 
 
 def name_of(labelled: Labelled, place: int = 0) -> str:

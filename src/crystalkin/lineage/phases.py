@@ -14,7 +14,7 @@ from crystalkin.lineage.evidence import Evidence
 from crystalkin.lineage.family_tree import Node
 from crystalkin.lineage.hosts import lacks_hydrogen
 from crystalkin.lineage.inferred import add_inferred, own_step, shared_parents
-from crystalkin.lineage.known_mappings import KnownMappings, Step, evidence_in, name_of, step_of
+from crystalkin.lineage.known_mappings import KnownMappings, Step, name_of, step_of
 from crystalkin.lineage.mapping_search import counts_allow, possible_multiples
 from crystalkin.lineage.relation import Relationship, relate
 from crystalkin.lineage.site_rules import DESCENT, SAME_SPECIES
@@ -39,7 +39,7 @@ class Descent(NamedTuple):
 
     @property
     def evidence(self) -> Evidence:
-        return evidence_in(self.step)
+        return Evidence.of_values(self.step["evidence"])
 
 
 class Lineage(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.end_members import describe_substitution
 from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.relation import Relationship
@@ -31,7 +32,7 @@ def link_fields(relative: Relationship) -> dict[str, Any]:
         "distortion": relative.distortion,
         "substitution": relative.substitution,
         "descent": relative.descent,
-        **asdict(relative.evidence),
+        **relative.evidence.values(),
     }
 
 
@@ -64,6 +65,12 @@ def _compare_atoms(query: Labelled, reference: Labelled) -> tuple[dict[str, Any]
     if any(a.system == b.system for a in ours for b in theirs):
         return {}, explanation
     found = relate_types(query, reference)
+    if found is None and (converse := compare_structures(theirs, ours)[0]):  # A is an end member of B.
+        fields = link_fields(converse.swapped()) | {"relation": "derivative"}
+        return (
+            fields,
+            f"A is an end member of B, which has {describe_substitution(converse.substitution or {})}.",
+        )
     if found is None:
         return {}, f"{explanation} Neither has the other's structure type, or one that derives from it."
     fields = type_link_fields(found.mapping, found.relation, query_is_child=found.query_is_child)
