@@ -16,7 +16,18 @@ from crystalkin.crystal.errors import (
 )
 
 if TYPE_CHECKING:
-    from crystalkin.api import compare, diffraction, get, iter_labels, label, label_many, open, parent_cif
+    from crystalkin.api import (
+        compare,
+        diffraction,
+        get,
+        iter_labels,
+        iter_unique,
+        label,
+        label_many,
+        open,
+        parent_cif,
+        unique,
+    )
     from crystalkin.crystal.settings import Settings
     from crystalkin.knowledge_base import KnowledgeBase
     from crystalkin.labels.label import Label
@@ -41,10 +52,12 @@ __all__ = [
     "diffraction",
     "get",
     "iter_labels",
+    "iter_unique",
     "label",
     "label_many",
     "open",
     "parent_cif",
+    "unique",
 ]
 
 _OUTSIDE_API = {

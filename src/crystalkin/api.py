@@ -14,7 +14,7 @@ from crystalkin.labels.label import Label
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.label_rows import label_one, label_rows, only_record, parent_cif_of
 from crystalkin.readers import ReadOptions, Record, names_nothing, scan
-from crystalkin.schema.rows import Comparison, LabelRow, Rows
+from crystalkin.schema.rows import Comparison, LabelRow, Rows, UniqueRow
 
 if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
@@ -64,6 +64,43 @@ def iter_labels(
 def label_many(source: Any, **keywords: Any) -> Rows[LabelRow]:
     """`iter_labels` as a list."""
     return Rows(iter_labels(source, **keywords))
+
+
+def iter_unique(
+    source: Any,
+    *,
+    exact: bool = False,
+    output: str | Path | None = None,
+    settings: Settings = DEFAULT_SETTINGS,
+    options: ReadOptions | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[str, int], None] | None = None,
+) -> Iterator[UniqueRow]:
+    """A row for each structure, in order, with the first earlier one that is the same or a slight distortion.
+
+    `exact` counts only those that are the `same`. The others are written to `output`, if it is given.
+    """
+    from crystalkin.queries.unique import unique_rows
+
+    rows = partial(
+        unique_rows,
+        scan(source, options or ReadOptions()),
+        settings=settings,
+        exact=exact,
+        output=None if output is None else Path(output).expanduser(),
+        progress=progress or (lambda stage, done: None),
+    )
+    if jobs is None and scheduler is None:
+        yield from rows(_WARM)
+    else:
+        with Workers(jobs, scheduler) as workers:
+            yield from rows(workers)
+
+
+def unique(source: Any, **keywords: Any) -> Rows[UniqueRow]:
+    """`iter_unique` as a list."""
+    return Rows(iter_unique(source, **keywords))
 
 
 def compare(

@@ -5,6 +5,7 @@ What only some calls need is imported in those calls, to keep a cold `match` qui
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -23,15 +24,13 @@ from crystalkin.queries.judging import site_sharing_of
 from crystalkin.queries.label_rows import chemical_systems
 from crystalkin.queries.matching import Matcher
 from crystalkin.queries.placing import find_family
-from crystalkin.queries.query_families import QueryFamilies
 from crystalkin.queries.references import select
-from crystalkin.queries.scores import Tally
 from crystalkin.readers import ReadOptions, Record, Scan, is_remote, named_kind, names_nothing, scan
 from crystalkin.readers.coverage import Coverage
 from crystalkin.readers.records import one_line
 from crystalkin.schema import rows
 from crystalkin.schema.rows import Rows
-from crystalkin.schema.type_rows import TypeDetails, TypeFamily, TypeRow
+from crystalkin.schema.type_rows import TypeFamily
 from crystalkin.store.location import open_store
 from crystalkin.store.protocol import Reader, Store, read_datasets, stored_settings
 
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     import networkx
     import py2neo
 
+    from crystalkin.queries.reward import Reward
     from crystalkin.queries.subgraph import Scope
     from crystalkin.schema.diffraction_rows import Diffraction
 
@@ -169,44 +169,64 @@ class KnowledgeBase:
         rule: Rule = "geometry",
         against: Names = None,
         reference: Any = None,
+        training: Names = None,
+        stable: str | None = None,
+        types: bool = False,
+        families: bool = True,
         options: ReadOptions | None = None,
         progress: Progress | None = None,
         on_ingest: Callable[[rows.IngestReport], None] | None = None,
         on_match: Callable[[rows.MatchRow], None] | None = None,
         on_refused: Callable[[rows.LabelRow], None] | None = None,
     ) -> rows.NoveltyRow:
-        """The FT metrics of a source, or of a stored dataset with each entry left out of its own references.
+        """The scores of a source, or of a stored dataset with each entry left out of its own references.
 
-        `on_match` gets each query's full row, which takes longer to work out than the metrics alone.
+        `training` names the datasets that a novel sample has no duplicate in. `stable` is a condition such
+        as `e_above_hull<=0.1`; without `training`, the references then stand in for it. `types` counts
+        structure types. Without `families`, those among the queries are not counted, which saves most of
+        the time. `on_match` gets each query's full row, which takes longer to work out than the scores.
         """
+        from crystalkin.queries.scores import score
+        from crystalkin.queries.stability import Stability
+
         if (source is None) == (dataset is None):
             raise QueryError("give either a source or a stored dataset to score")
+        if types and rule == "paper":
+            raise QueryError("structure types need the geometry rule, as the paper's compares only labels")
+        stability = None if stable is None else Stability.parse(stable)
         source = self._with_stored(source)
         records = _scan(source, options, reused=is_remote(reference)) if dataset is None else dataset
         matcher = self._matcher(records, rule, against, reference, progress, on_ingest)
-        queries = matcher.stored(records) if isinstance(records, str) else matcher.label(records)
-        tally = Tally(QueryFamilies(self.workers, matcher.settings))
-        for outcome in matcher.outcomes(queries, listed=on_match is not None, scored=True):
-            tally.add(outcome)
-            if on_match:
-                on_match(outcome.to_row())
-            if on_refused and outcome.query.row.error:
-                on_refused(outcome.query.row)
-        return tally.row(
-            name or (records if isinstance(records, str) else records.name), matcher.datasets, rule
+        matcher = replace(matcher, training=_names(training) or (matcher.datasets if stability else ()))
+        return score(
+            matcher,
+            records,
+            name or (records if isinstance(records, str) else records.name),
+            stable=stability,
+            types=types,
+            families=families,
+            on_match=on_match,
+            on_refused=on_refused,
         )
 
-    def types(self, text: str | None = None) -> Rows[TypeRow]:
-        """Structure types, the most common first: all, or by a name, or by a member's formula or id."""
-        from crystalkin.queries.structure_types import list_types
+    def reward(
+        self,
+        values: Mapping[str, float] | None = None,
+        *,
+        against: Names = None,
+        training: Names = None,
+        options: ReadOptions | None = None,
+    ) -> "Reward":
+        """A function from a batch to one number a sample, which remembers what it has seen.
 
-        return self._store.read(partial(list_types, text=text))
+        `values` has what each verdict earns, and those that it lacks earn 0.
+        """
+        from crystalkin.queries.reward import Reward
 
-    def structure_type(self, key: str) -> TypeDetails:
-        """One type, with its phases and the types from which it derives."""
-        from crystalkin.queries.structure_types import read_type
-
-        return self._store.read(partial(read_type, key=key))
+        matcher = Matcher(
+            self._store, self.workers, self.settings, "geometry", _names(against), _quiet, _names(training)
+        )
+        return Reward(matcher, values, options or ReadOptions())
 
     def family(
         self, entry: Any, *, dataset: str | None = None, stored: bool = False, types: bool = False

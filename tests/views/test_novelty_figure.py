@@ -6,12 +6,13 @@ from scipy.stats import binomtest
 from crystalkin.crystal.errors import QueryError
 from crystalkin.schema.rows import FamilyScores, NoveltyRow
 from crystalkin.views.drawing.printing import journal_style
-from crystalkin.views.novelty import novelty_figure, save_novelty, wilson_interval
+from crystalkin.views.novelty import novelty_figure, save_novelty
+from crystalkin.views.score_table import wilson_interval
 from tests.views.legibility import check_lettering
 from tests.views.sample_entries import ODD_ID
 
 
-def scores(name, evaluated, disorder, order, unexplored=0):
+def scores(name, evaluated, disorder, order, unexplored=0, steps=()):
     def counts(n_disorder, n_order):
         shares = [count / evaluated if evaluated else None for count in (n_disorder, n_order)]
         return {"n_disorder": n_disorder, "n_order": n_order, "ft_disorder": shares[0], "ft_order": shares[1]}
@@ -24,6 +25,7 @@ def scores(name, evaluated, disorder, order, unexplored=0):
         known=0,
         unexplored=unexplored,
         families=evaluated,
+        funnel=dict.fromkeys(steps, evaluated * 199 // 200) | {"generated": evaluated} if steps else {},
         new_families=evaluated // 2,
         disorder_by_space_group=disorder,
         order_by_space_group=order,
@@ -57,7 +59,8 @@ def sets(draw):
     groups = st.sampled_from([1, 14, 88, 137, 138, 142, 194, 227])
     split = st.dictionaries(groups, st.integers(1, max(evaluated // 8, 1)), max_size=min(evaluated, 8))
     name = draw(st.sampled_from(["a", "DiffCSP++", "runs/" * 30 + "samples.extxyz", ODD_ID, "two\nlines"]))
-    return scores(name, evaluated, draw(split), draw(split), draw(st.integers(0, evaluated)))
+    steps = *draw(st.sampled_from([(), ("stable", "novel")])), "unique", "no_relative", "unexplored"
+    return scores(name, evaluated, draw(split), draw(split), draw(st.integers(0, evaluated)), steps)
 
 
 @settings(max_examples=15, phases=[Phase.generate])

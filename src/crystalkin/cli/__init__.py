@@ -71,6 +71,7 @@ def main() -> None:
 for command in (
     screening.match,
     screening.novelty,
+    structures.unique,
     structures.label,
     structures.compare,
     structures.parent,

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from crystalkin.schema.rows import IngestReport, LabelRow
+    from crystalkin.schema.rows import IngestReport, LabelRow, UniqueRow
 
-R = TypeVar("R", bound="LabelRow")
+R = TypeVar("R", bound="LabelRow | UniqueRow")
 
 _TERMINAL_INTERVAL = 0.2
 _LOG_INTERVAL = 10.0
@@ -98,7 +98,7 @@ class Refusals:
         self._references_refused = 0
         self._in_rows = in_rows
 
-    def note(self, row: "LabelRow") -> None:
+    def note(self, row: "LabelRow | UniqueRow") -> None:
         self.refused += 1
         if not self._in_rows or self.refused <= _REFUSALS_LISTED:
             say(f"Refused: {row.error}")

@@ -15,8 +15,10 @@ from crystalkin.schema.rows import (
     MatchRow,
     NoveltyRow,
     TypeMatch,
+    UniqueRow,
 )
 from crystalkin.views.captions import short_citation
+from crystalkin.views.score_table import STEPS
 from crystalkin.views.type_captions import type_line
 
 if TYPE_CHECKING:
@@ -38,6 +40,17 @@ _BEST = (
 )
 """The best match's fields that get CSV columns of their own, to sort and filter by."""
 _MOST_ORBITS = 12
+_COUNTS = (
+    "unique",
+    "novel",
+    "unique_novel",
+    "stable",
+    "sun",
+    "sun_family",
+    "known_type",
+    "derived_type",
+    "new_type",
+)
 
 
 def plain(columns: Sequence[str], headings: Sequence[str] | None = None) -> Layout:
@@ -50,7 +63,7 @@ def _structure_cells(row: LabelRow) -> list[str | None]:
     return [row.id, row.formula, symbol(row.space_group) if row.space_group else None]
 
 
-def _notes(row: LabelRow) -> Iterator[str]:
+def _notes(row: LabelRow | UniqueRow) -> Iterator[str]:
     if row.error:
         yield row.error
     for repair in row.repairs:
@@ -69,6 +82,14 @@ LABELS = Layout(
     lambda row: [*_structure_cells(row), row.label or "refused"],
     list(LabelRow.model_fields),
     details=_parents,
+)
+
+
+UNIQUE = Layout(
+    ["id", "formula", "duplicate_of"],
+    lambda row: [row.id, row.formula, "refused" if row.error else row.duplicate_of],
+    list(UniqueRow.model_fields),
+    details=_notes,
 )
 
 
@@ -179,7 +200,17 @@ def _scores(scores: FamilyScores) -> list[str]:
 
 
 def _novelty_details(row: NoveltyRow) -> Iterator[str]:
-    yield f"against {', '.join(row.against)} by the {row.rule} rule; counts are of ordered queries"
+    yield f"against {', '.join(row.against)} by the {row.rule} rule; the columns count ordered queries"
+    if row.funnel:
+        steps = (
+            f"{row.funnel[step]:,} {title.lower()}" for step, title in STEPS.items() if step in row.funnel
+        )
+        yield f"{' → '.join(steps)}, of them {row.funnel['unexplored']:,} unexplored"
+    counts = ((name, getattr(row, name)) for name in _COUNTS)
+    yield ", ".join(f"{name} {number:,}" for name, number in counts if number is not None)
+    yield "verdicts: " + ", ".join(
+        f"{number:,} {verdict}" for verdict, number in row.verdicts.items() if number
+    )
     yield f"distinct families: {row.families}, of them new: {row.new_families}"
     yield "by the paper's rule: FT_disorder {}, FT_order {}".format(*_scores(row.paper))
 

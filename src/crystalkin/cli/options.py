@@ -129,12 +129,12 @@ figure = click.option(
 )
 
 
-def start_worker(given: dict[str, Any], module: str) -> None:
+def start_worker(given: dict[str, Any], module: str, *, vacancies: bool = True) -> None:
     """Call this before importing the library: a worker then imports `module` on another core meanwhile."""
     if not given.get("scheduler"):
         from crystalkin.parallel.workers import start_early
 
-        start_early(f"crystalkin.{module}", "scipy.spatial")  # The second is for the vacancy search.
+        start_early(f"crystalkin.{module}", *["scipy.spatial"] * vacancies)  # The search for those needs it.
 
 
 def settings_of(given: dict[str, Any]) -> "Settings":

@@ -9,7 +9,7 @@ import click
 
 from crystalkin.cli import options
 from crystalkin.cli.console import Refusals, count, note_passed_over, progress, say
-from crystalkin.cli.output import write_rows
+from crystalkin.cli.output import write_line, write_rows
 
 if TYPE_CHECKING:
     from crystalkin.schema.rows import MatchRow, NoveltyRow
@@ -27,7 +27,6 @@ _screening = options.together(
         help="Match against this dataset only; repeatable.  [default: every experimental one]",
     ),
     options.db,
-    options.format,
     options.rule,
     options.workers,
     options.strict,
@@ -52,6 +51,7 @@ def _keywords(given: dict[str, Any], refusals: Refusals) -> dict[str, Any]:
 
 @click.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@options.format
 @_screening
 @click.option(
     "--top",
@@ -104,21 +104,42 @@ def match(sources: tuple[str, ...], top: int | None, **given: Any) -> None:
     multiple=True,
     help="Score a stored dataset, each entry left out of its own references; repeatable.",
 )
+@click.option(
+    "--training",
+    metavar="NAME",
+    multiple=True,
+    help="Count as novel what has no duplicate in this dataset; repeatable.",
+)
+@click.option(
+    "--stable",
+    metavar="'COLUMN<=VALUE'",
+    help="Count as stable what meets this, and give S.U.N.  [training set: by default the references]",
+)
+@click.option("--types", is_flag=True, help="Count known, derived and new structure types.")
+@click.option(
+    "--format",
+    type=click.Choice(["table", "json", "csv", "markdown", "latex"]),
+    default="table",
+    show_default=True,
+    help="json is one object a line. markdown and latex give the table for a paper, with intervals.",
+)
 @options.figure
 @click.option("--html", type=options.OutputFile(), help="Also write a self-contained report of every query.")
 @_screening
 def novelty(
     sources: tuple[str, ...], datasets: tuple[str, ...], figure: Path | None, html: Path | None, **given: Any
 ) -> None:
-    """Score sets of structures by FT_disorder and FT_order.
+    """Score sets of structures: unique, novel, S.U.N., FT_disorder and FT_order.
 
-    These are the shares of ordered structures that are in a family with a disordered reference, and with
-    an ordered one of another phase. Each SOURCE is one set, and gives one row.
+    The FT values are the shares of ordered structures that are in a family with a disordered reference, and
+    with an ordered one of another phase. Each SOURCE is one set, and gives one row.
     """
     if not sources and not datasets:
         raise click.UsageError("give a SOURCE or --dataset")
     refusals = Refusals(given["strict"])
-    keywords = _keywords(given, refusals)
+    for_paper = given["format"] in ("markdown", "latex")
+    keywords = _keywords(given, refusals) | {name: given[name] for name in ("training", "stable", "types")}
+    keywords["families"] = bool(not for_paper or figure or html)
     from crystalkin.cli import layouts
 
     scans = [options.scan([source], given) for source in sources]
@@ -141,9 +162,16 @@ def novelty(
                 refusals.total += row.total
                 matches[row.name] = found
                 rows.append(row)
+                if row.without_value:
+                    say(f"{row.name}: not stable for want of a value: {row.without_value:,}.")
                 yield row
 
-    write_rows(scored(), given["format"], layouts.NOVELTY)
+    if for_paper:
+        from crystalkin.views.score_table import latex_table, markdown_table
+
+        write_line((latex_table if given["format"] == "latex" else markdown_table)(list(scored())))
+    else:
+        write_rows(scored(), given["format"], layouts.NOVELTY)
     note_passed_over(sum(scan.passed_over for scan in scans))
     if figure:
         from crystalkin.views.novelty import save_novelty

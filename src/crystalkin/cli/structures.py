@@ -1,16 +1,18 @@
 """The commands that need no database."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from crystalkin.cli import options
-from crystalkin.cli.console import Refusals, note_passed_over, printable, progress
+from crystalkin.cli.console import Refusals, count, note_passed_over, printable, progress, say
 from crystalkin.cli.output import write_line, write_rows
 
 if TYPE_CHECKING:
     from crystalkin.crystal.settings import Settings
+    from crystalkin.schema.rows import UniqueRow
 
 _tolerances = options.together(
     options.setting,
@@ -44,6 +46,44 @@ def label(sources: tuple[str, ...], **given: Any) -> None:
         write_rows(refusals.watch(progress.of("labelling", rows)), given["format"], LABELS)
     progress.clear()
     note_passed_over(records.passed_over)
+    refusals.finish()
+
+
+@click.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--exact", is_flag=True, help="Count only the same crystal, and no distortion of it.")
+@click.option(
+    "--output",
+    "-o",
+    type=options.OutputFile(".cif", ".csv", ".extxyz", ".xyz"),
+    help="Also write the structures that are kept, as CIF, CSV or extended XYZ.",
+)
+@options.together(options.format, options.workers, options.strict, options.columns, _tolerances)
+def unique(sources: tuple[str, ...], exact: bool, output: Path | None, **given: Any) -> None:
+    """Mark each structure that duplicates an earlier one.
+
+    A duplicate is the same crystal or a slight distortion of it, in any cell. All SOURCEs are one batch.
+    """
+    options.start_worker(given, "queries.unique", vacancies=False)
+    from crystalkin.cli.layouts import UNIQUE
+    from crystalkin.parallel.workers import Workers
+    from crystalkin.queries.unique import unique_rows
+
+    records = options.scan(sources, given)
+    refusals, duplicates = Refusals(given["strict"], in_rows=True), 0
+
+    def counted(rows: Iterable["UniqueRow"]) -> Iterator["UniqueRow"]:
+        nonlocal duplicates
+        for row in refusals.watch(rows):
+            duplicates += row.duplicate_of is not None
+            yield row
+
+    with Workers(given["jobs"], given["scheduler"]) as workers:
+        rows = unique_rows(records, workers, _settings(given), exact=exact, output=output, progress=progress)
+        write_rows(counted(rows), given["format"], UNIQUE)
+    note_passed_over(records.passed_over)
+    kept = refusals.total - refusals.refused - duplicates
+    say(f"{count(refusals.total, 'structure')}: {kept:,} unique, {count(duplicates, 'duplicate')}.")
     refusals.finish()
 
 

@@ -180,8 +180,10 @@ class Settings(BaseModel):
     distortion_profile: PositiveFloat = 0.06
     """How far apart the radial profiles of a slight distortion may be, in atomic spacings. Over 99% of the
     pairs that pass the other limits are within it, and it spares most mappings."""
-    family_candidates: PositiveInt = 40
-    """How many earlier queries of its chemical system a query is compared with, to count their families."""
+    crowded_system: PositiveInt = 64
+    """Up to this many queries of one chemical system, every pair is compared to count their families."""
+    family_candidates: PositiveInt = 8
+    """Past that, how many of the earlier ones each is compared with, so that the time stays linear."""
 
     least_mixing: PositiveFloat = 0.02
     """The least prior, from 0 to 1, at which ions may share a site of a parent that nobody has made.

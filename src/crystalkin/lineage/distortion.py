@@ -79,7 +79,7 @@ def invariant(labelled: Labelled) -> Floats:
     if "invariant" not in labelled.derived:
         cell = _smallest(labelled)
         edges = np.array(cell.edges) / cell.volume ** (1 / 3)
-        labelled.derived["invariant"] = np.concatenate([[len(cell)], edges, _radial_profile(cell)])
+        labelled.derived["invariant"] = np.concatenate([[len(cell)], edges, radial_profile(labelled)])
     return labelled.derived["invariant"]
 
 
@@ -105,13 +105,14 @@ def _spacing(cell: PrimitiveCell) -> float:
     return (cell.volume / len(cell)) ** (1 / 3)
 
 
-def _radial_profile(cell: PrimitiveCell) -> Floats:
+def radial_profile(labelled: Labelled) -> Floats:
     """The running coordination numbers of each two elements, as the radii that they stand for.
 
     Dividing by a sphere's area and the density turns a difference in the count into a move of the
     neighbours, and each pair of elements is weighted by its share of all pairs. So the Euclidean distance
     between two profiles is about the root-mean-square change in the distances, in atomic spacings.
     """
+    cell = _smallest(labelled)
     spacing, count = _spacing(cell), len(cell.crystal.elements)
     first, second, lengths = pairs_within(cell.lattice, cell.positions, (_RADII[-1] + _BLUR) * spacing)
     elements = (cell.crystal.occupancies > 0).argmax(axis=1)  # A mixed site counts as its first element.

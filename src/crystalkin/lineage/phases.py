@@ -217,14 +217,3 @@ def _draw(found: Relationship, phases: tuple[Node, Node], named: dict[str, Node]
     for node, step in zip(phases, map(step_of, found.steps), strict=True):
         if step:
             parent.adopt(node, step)
-
-
-def families_among(forms: list[Labelled]) -> list[int]:
-    """For each structure of one system, a number that it shares with all those that relations join it to."""
-    from networkx.utils import UnionFind
-
-    families = UnionFind(range(len(forms)))
-    for i, j in combinations(range(len(forms)), 2):
-        if families[i] != families[j] and relate(forms[i], forms[j]):
-            families.union(i, j)
-    return [families[i] for i in range(len(forms))]

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from crystalkin.crystal.settings import Rule, Settings
 from crystalkin.ingest.record_labels import label_record
 from crystalkin.labels.labelled import Labelled
+from crystalkin.lineage.duplicates import are_duplicates
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.lineage.plausibility import implausibility
 from crystalkin.lineage.prediction import likely_parent
 from crystalkin.lineage.relatives import relatives
 from crystalkin.queries.compare import link_fields
+from crystalkin.queries.duplicate_search import Sample
 from crystalkin.queries.label_rows import label_row, refused_row
 from crystalkin.queries.paper_rule import family_labels, reference_fields
 from crystalkin.queries.references import Selection, SystemReferences
@@ -29,7 +31,7 @@ class Query(NamedTuple):
     row: LabelRow
     properties: dict[str, str]
     labels: tuple[str, ...] = ()
-    """Its label set under the paper's rule."""
+    """Its label set under the paper's rule. Empty until its parents have been searched for."""
     systems: tuple[str, ...] = ()
     """Its chemical system, then that of its host if it has trace elements."""
     forms: tuple[Labelled, ...] = ()
@@ -38,6 +40,14 @@ class Query(NamedTuple):
     """Why it cannot be a solid, if it cannot."""
     key: str | None = None
     """Set for a stored structure, which is no reference for itself."""
+    sample: Sample | None = None
+    """For the search for duplicates."""
+
+    def refused(self, cause: str) -> "Query":
+        row = self.row
+        return Query(
+            LabelRow(id=row.id, source=row.source, error=f"{row.source}, {row.id}: {cause}"), self.properties
+        )
 
 
 class Finding(NamedTuple):
@@ -65,11 +75,19 @@ Comparands = tuple[tuple[Labelled, ...], dict[str, SystemReferences]]
 """A query's forms, and the references of their systems."""
 
 
-def label_query(record: Record, settings: Settings, rule: Rule) -> Query:
-    entry, labelled = label_record(record, settings, rule)
+class Summary(NamedTuple):
+    finding: Finding
+    labels: tuple[str, ...]
+    forms: tuple[Labelled, ...]
+    """With any parents that were found on the way, so that no later step searches again."""
+
+
+def label_query(record: Record, settings: Settings, rule: Rule, parents: bool = True) -> Query:
+    """Without `parents`, they are left to whichever step needs them."""
+    entry, labelled = label_record(record, settings, rule, parents=parents)
     if labelled is None:
         return Query(label_row(entry, None), entry.properties)
-    return _query(entry, labelled, tuple(with_host(labelled)) if rule == "geometry" else ())
+    return _query(entry, labelled, tuple(with_host(labelled)) if rule == "geometry" else (), parents)
 
 
 def refuse_query(record: Record, cause: str) -> Query:
@@ -90,22 +108,33 @@ def refuse_stored(row: Values, cause: str) -> Query:
     return Query(LabelRow(id=row["id"], source=row["source"], error=f"{row['key']}: {cause}"), {})
 
 
-def _query(entry: Entry, labelled: Labelled, forms: tuple[Labelled, ...]) -> Query:
+def _query(entry: Entry, labelled: Labelled, forms: tuple[Labelled, ...], parents: bool = True) -> Query:
     return Query(
-        label_row(entry, labelled),
+        label_row(entry, labelled, parents=parents),
         entry.properties,
-        tuple(family_labels(labelled)),
+        tuple(family_labels(labelled)) if parents else (),
         tuple(form.system for form in forms or [labelled]),
         forms,
         implausibility(labelled.crystal, labelled.settings),
+        sample=Sample.of(labelled),
     )
 
 
-def summarise(comparands: Comparands) -> Finding:
-    """What the verdict and the FT metrics need, which is less than every match."""
-    forms, references = comparands
+def summarise(task: tuple[Comparands, bool]) -> Summary:
+    """What the verdict and the FT metrics need, which is less than every match, and if asked the labels."""
+    (forms, references), with_labels = task
     systems = {name: each.labelled for name, each in references.items()}
-    return Finding(relatives(forms, systems, complete=False).relations)
+    finding = Finding(relatives(forms, systems, complete=False).relations)
+    return Summary(finding, tuple(family_labels(forms[0])) if with_labels else (), forms)
+
+
+def has_duplicate(task: tuple[bytes, SystemReferences]) -> bool:
+    """A reference with trace elements is filed under its host's system too, where it is no duplicate."""
+    data, references = task
+    query = Labelled.from_bytes(data, references.settings)
+    return any(
+        not each.ignored_elements and are_duplicates(query, each) for each in references.labelled.values()
+    )
 
 
 def judge(comparands: Comparands, selection: Selection) -> Finding:

@@ -14,7 +14,7 @@ from crystalkin.readers import Entry, ReadOptions, Record, scan
 from crystalkin.schema.rows import LabelRow, ParentRow
 
 
-def label_fields(entry: Entry, labelled: Labelled | None) -> dict[str, Any]:
+def label_fields(entry: Entry, labelled: Labelled | None, *, parents: bool = True) -> dict[str, Any]:
     """The fields of a `LabelRow`, and so the first of a `MatchRow`."""
     fields = {"id": entry.id, "source": entry.source, "repairs": list(entry.repairs), "error": entry.error}
     if labelled is None:
@@ -27,13 +27,13 @@ def label_fields(entry: Entry, labelled: Labelled | None) -> dict[str, Any]:
         "label": str(labelled.label),
         "parents": [
             ParentRow(label=str(p.label), method=p.method, paper=p.paper, subgroup_index=p.subgroup_index)
-            for p in labelled.parents
+            for p in (labelled.parents if parents else ())
         ],
     }
 
 
-def label_row(entry: Entry, labelled: Labelled | None) -> LabelRow:
-    return LabelRow(**label_fields(entry, labelled))
+def label_row(entry: Entry, labelled: Labelled | None, *, parents: bool = True) -> LabelRow:
+    return LabelRow(**label_fields(entry, labelled, parents=parents))
 
 
 def label_rows(

@@ -1,10 +1,10 @@
 """Match a stream of queries against the references, a batch at a time.
 
-Each batch is looked up at one revision of the graph. Nothing is kept between batches, so memory does not
-grow with the stream and no answer is stale.
+A batch's references are read at one revision of the graph. Nothing is kept between batches, so memory does
+not grow with the stream and no answer is stale.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import Rule, Settings
+from crystalkin.crystal.structure import system_of
 from crystalkin.ingest.progress import Progress
 from crystalkin.lineage.verdicts import verdict_of
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import judging, paper_rule
 from crystalkin.queries.analogues import TypeFinding, TypeQuery, find_types
-from crystalkin.queries.judging import Comparands, Finding, Query
+from crystalkin.queries.judging import Comparands, Finding, Query, Summary
 from crystalkin.queries.reasons import reason_for
 from crystalkin.queries.references import (
     Selection,
@@ -33,7 +34,7 @@ from crystalkin.queries.references import (
 from crystalkin.readers import Record
 from crystalkin.readers.coverage import Coverage
 from crystalkin.schema.graph import Values, structure_key
-from crystalkin.schema.rows import LabelRow, MatchRow, Verdict
+from crystalkin.schema.rows import MatchRow, Verdict
 from crystalkin.store.protocol import Reader, Store, all_rows, lookup, read_datasets
 
 T = TypeVar("T")
@@ -54,6 +55,8 @@ class Outcome(NamedTuple):
     against: Sequence[str] = ()
     types: TypeFinding | None = None
     """None if they were not searched."""
+    in_training: bool = False
+    """A training set has a duplicate of it."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -81,17 +84,21 @@ class Outcome(NamedTuple):
         )
 
 
+Outcomes = dict[int, Outcome]
+"""By the place in the batch."""
+
+
 class _Lookup(NamedTuple):
     """All that the graph has to say of one batch."""
 
     selection: Selection
-    holders: dict[str, list[Values]]
     keys: dict[str, set[str]]
     """Of the references in each chemical system."""
     references: dict[str, SystemReferences]
     smaller: dict[str, list[str]]
     """For each chemical system, those that may hold its end members."""
     coverage: dict[str, Coverage]
+    training: dict[str, SystemReferences]
 
 
 @dataclass
@@ -102,13 +109,18 @@ class Matcher:
     rule: Rule
     against: Sequence[str]
     progress: Progress
+    training: Sequence[str] = ()
+    """The datasets in which to look for each query's duplicates."""
 
     def __post_init__(self) -> None:
         """Refuse a bad request before any labelling is spent on it."""
         self.datasets = list(self.store.read(partial(select, against=self.against)).kinds)
+        self.store.read(lambda reader: check_datasets(self.training, read_datasets(reader)))
 
-    def label(self, records: Iterable[Record]) -> Iterator[Query]:
-        work = partial(judging.label_query, settings=self.settings, rule=self.rule)
+    def label(self, records: Iterable[Record], *, parents: bool = True) -> Iterator[Query]:
+        """Without `parents`, they are searched for only where a reference could share one."""
+        parents = parents or self.rule == "paper"
+        work = partial(judging.label_query, settings=self.settings, rule=self.rule, parents=parents)
         return self.workers.map(work, records, judging.refuse_query)
 
     def stored(self, dataset: str) -> Iterator[Query]:
@@ -131,17 +143,21 @@ class Matcher:
             partial(judging.stored_query, settings=self.settings), rows, judging.refuse_stored
         )
 
-    def outcomes(self, queries: Iterable[Query], *, listed: bool, scored: bool) -> Iterator[Outcome]:
-        """`listed` asks for each match with its evidence, and `scored` for the paper's counts as well."""
+    def outcomes(
+        self, queries: Iterable[Query], *, listed: bool, scored: bool, types: bool = False
+    ) -> Iterator[Outcome]:
+        """`listed` asks for each match with its evidence, and for the types. `scored` asks for the paper's
+        counts as well."""
         for batch in batched(self._counted(queries), BATCH):
-            wanted = {
-                n: query for n, query in enumerate(batch) if query.row.label and (listed or query.row.ordered)
-            }
-            found = self.store.read(partial(self._look_up, queries=list(wanted.values()), scored=scored))
-            outcomes = {n: self._by_labels(query, found, listed) for n, query in wanted.items()}
+            wanted = {n: query for n, query in enumerate(batch) if query.row.label}
+            found = self.store.read(partial(self._look_up, queries=list(wanted.values())))
+            outcomes = {n: Outcome(query, _count_references(query, found)) for n, query in wanted.items()}
             if self.rule == "geometry":
-                outcomes = self._by_geometry(outcomes, found, listed)
-                outcomes = self._by_types(outcomes, found, listed) if listed else outcomes
+                outcomes = self._by_geometry(outcomes, found, listed, scored)
+                outcomes = self._by_types(outcomes, found, listed) if listed or types else outcomes
+            if self.rule == "paper" or scored:
+                outcomes = self._by_labels(outcomes, found, listed)
+            outcomes = self._by_training(outcomes, found) if self.training else outcomes
             for n, query in enumerate(batch):
                 yield _as_searched(outcomes.get(n) or Outcome(query), found)
 
@@ -150,89 +166,150 @@ class Matcher:
             self.progress("matching", done)
             yield query
 
-    def _look_up(self, reader: Reader, queries: list[Query], scored: bool) -> _Lookup:
+    def _look_up(self, reader: Reader, queries: list[Query]) -> _Lookup:
         if reader.header.settings != self.settings:
             raise QueryError(f"{self.store.location} was replaced by a database with other settings")
         selection = select(reader, self.against)
-        labels = {label for query in queries for label in query.labels if scored or self.rule == "paper"}
-        holders = paper_rule.read_holders(reader, labels, selection.kinds)
+        check_datasets(self.training, read_datasets(reader))
         systems = {system for query in queries for system in query.systems}
-        if self.rule == "geometry":
-            smaller = end_member_systems(reader, systems)
-            references = read_references(reader, systems.union(*smaller.values()), selection.kinds)
-            keys = {system: set(each.members) for system, each in references.items()}
-        else:
-            references, smaller = {}, {}
-            entries = reader.each(lookup("system_entries"), stored_systems(reader, systems))
-            keys = {
-                s: {r["key"] for r in rows if r["dataset"] in selection.kinds} for s, rows in entries.items()
-            }
-        return _Lookup(selection, holders, keys, references, smaller, read_coverage(reader, selection.kinds))
+        # Labels do not show unlocated hydrogen, so the paper's rule reaches into a second system.
+        twins = {_with_or_without_hydrogen(query.systems[0]) for query in queries if not query.labels}
+        smaller = end_member_systems(reader, systems) if self.rule == "geometry" else {}
+        compared = systems.union(*smaller.values()) if self.rule == "geometry" else set()
+        wanted = compared | systems if self.training else compared
+        stored = read_references(reader, wanted, {*selection.kinds, *self.training})
+        references = _of_datasets({name: stored[name] for name in compared & stored.keys()}, selection.kinds)
+        keys = {system: set(each.members) for system, each in references.items()}
+        entries = reader.each(lookup("system_entries"), stored_systems(reader, (systems | twins) - compared))
+        keys |= {
+            s: {r["key"] for r in rows if r["dataset"] in selection.kinds} for s, rows in entries.items()
+        }
+        coverage = read_coverage(reader, {*selection.kinds, *self.training})
+        return _Lookup(selection, keys, references, smaller, coverage, _of_datasets(stored, self.training))
 
-    def _by_labels(self, query: Query, found: _Lookup, listed: bool) -> Outcome:
-        references = len(set().union(*(found.keys.get(system, ()) for system in query.systems)) - {query.key})
-        hits = paper_rule.find_hits(query.labels, found.holders, query.key)
-        relations = paper_rule.hit_relations(str(query.row.label), hits)
-        links = (
-            paper_rule.hit_links(query.row, hits, found.selection.kinds)
-            if listed and self.rule == "paper"
-            else []
-        )
-        finding = Finding(relations, tuple(links))
-        return Outcome(query, references, finding, finding)
+    def _by_labels(self, outcomes: Outcomes, found: _Lookup, listed: bool) -> Outcomes:
+        def read_holders(reader: Reader) -> dict[str, list[Values]]:
+            check_datasets(found.selection.kinds, read_datasets(reader))
+            labels = {label for each in outcomes.values() for label in each.query.labels}
+            return paper_rule.read_holders(reader, labels, found.selection.kinds)
 
-    def _by_geometry(self, outcomes: dict[int, Outcome], found: _Lookup, listed: bool) -> dict[int, Outcome]:
+        holders, judged = self.store.read(read_holders), dict(outcomes)
+        for n, outcome in outcomes.items():
+            if (query := outcome.query).row.label:
+                hits = paper_rule.find_hits(query.labels, holders, query.key)
+                paper = Finding(paper_rule.hit_relations(query.row.label, hits))
+                if listed and self.rule == "paper":
+                    paper = paper._replace(
+                        matches=tuple(paper_rule.hit_links(query.row, hits, found.selection.kinds))
+                    )
+                judged[n] = outcome._replace(
+                    paper=paper, finding=paper if self.rule == "paper" else outcome.finding
+                )
+        return judged
+
+    def _by_geometry(self, outcomes: Outcomes, found: _Lookup, listed: bool, scored: bool) -> Outcomes:
         """Queries of one system go to the workers together, which then unpack its references once."""
         judged = {n: outcome._replace(finding=Finding()) for n, outcome in outcomes.items()}
         comparands = {n: _comparands(outcome.query, found) for n, outcome in outcomes.items()}
-        order = [n for n, (_, references) in comparands.items() if listed or references]
+        unlabelled = {n for n, each in outcomes.items() if scored and _lacks_labels(each.query, found)}
+        order = [n for n, (_, references) in comparands.items() if listed or references or n in unlabelled]
         order.sort(key=lambda n: outcomes[n].query.systems[::-1])
-        work = partial(judging.judge, selection=found.selection) if listed else judging.summarise
-        results: Iterator[Finding | str] = self.workers.map(
-            work, (comparands[n] for n in order), lambda _, cause: cause, seconds=JUDGING_SECONDS
+        work: Callable[[Any], Finding | Summary] = (
+            partial(judging.judge, selection=found.selection) if listed else judging.summarise
+        )
+        tasks = (comparands[n] if listed else (comparands[n], n in unlabelled) for n in order)
+        results: Iterator[Finding | Summary | str] = self.workers.map(
+            work, tasks, lambda _, cause: cause, seconds=JUDGING_SECONDS
         )
         for n, result in zip(order, results, strict=True):
+            query = outcomes[n].query
             if isinstance(result, str):
-                row = outcomes[n].query.row
-                error = f"{row.source}, {row.id}: it could not be compared with the references: {result}"
-                judged[n] = Outcome(
-                    Query(LabelRow(id=row.id, source=row.source, error=error), outcomes[n].query.properties)
-                )
+                judged[n] = Outcome(query.refused(f"it could not be compared with the references: {result}"))
+            elif isinstance(result, Summary):
+                query = query._replace(labels=query.labels or result.labels, forms=result.forms)
+                judged[n] = outcomes[n]._replace(query=query, finding=result.finding)
             else:
                 judged[n] = outcomes[n]._replace(finding=result)
         return judged
 
-    def _by_types(self, outcomes: dict[int, Outcome], found: _Lookup, listed: bool) -> dict[int, Outcome]:
+    def _by_types(self, outcomes: Outcomes, found: _Lookup, listed: bool) -> Outcomes:
         queries = {n: each.query for n, each in outcomes.items() if each.query.forms}
         asked = [TypeQuery(query.forms[0], query.key) for query in queries.values()]
         results = find_types(self.store, self.workers, asked, found.selection.kinds, listed=listed)
-        typed = dict(outcomes)
-        for (n, query), result in zip(queries.items(), results, strict=True):
+        return outcomes | {
+            n: Outcome(query.refused(result))
+            if isinstance(result, str)
+            else outcomes[n]._replace(types=result)
+            for (n, query), result in zip(queries.items(), results, strict=True)
+        }
+
+    def _by_training(self, outcomes: Outcomes, found: _Lookup) -> Outcomes:
+        tasks, judged = {}, dict(outcomes)
+        for n, query in ((n, each.query) for n, each in outcomes.items() if each.query.sample):
+            if set(self.training).issubset(_unsearched(query, found)):
+                judged[n] = Outcome(query.refused(_not_fetched(query.systems[0], self.training)))
+            elif query.sample and (members := found.training.get(query.systems[0])):
+                tasks[n] = query.sample.data, members.without(query.key)
+        results: Iterator[bool | str] = self.workers.map(
+            judging.has_duplicate, tasks.values(), lambda _, cause: cause, seconds=JUDGING_SECONDS
+        )
+        for n, result in zip(tasks, results, strict=True):
             if isinstance(result, str):
-                error = f"{query.row.source}, {query.row.id}: {result}"
-                typed[n] = Outcome(
-                    Query(LabelRow(id=query.row.id, source=query.row.source, error=error), query.properties)
+                judged[n] = Outcome(
+                    outcomes[n].query.refused(f"it could not be compared with the training set: {result}")
                 )
             else:
-                typed[n] = outcomes[n]._replace(types=result)
-        return typed
+                judged[n] = outcomes[n]._replace(in_training=result)
+        return judged
+
+
+def _of_datasets(
+    systems: dict[str, SystemReferences], datasets: Collection[str]
+) -> dict[str, SystemReferences]:
+    chosen = (
+        (name, {key: row for key, row in each.members.items() if row["dataset"] in datasets}, each.settings)
+        for name, each in systems.items()
+    )
+    return {name: SystemReferences(members, settings) for name, members, settings in chosen if members}
+
+
+def _count_references(query: Query, found: _Lookup) -> int:
+    return len(set().union(*(found.keys.get(system, ()) for system in query.systems)) - {query.key})
+
+
+def _with_or_without_hydrogen(system: str) -> str:
+    return system_of({*system.split("-")} ^ {"H"})
+
+
+def _lacks_labels(query: Query, found: _Lookup) -> bool:
+    """Its parents have not been searched for, and a reference could share a label with it."""
+    system = query.systems[0]
+    return not query.labels and bool(
+        found.keys.get(system) or found.keys.get(_with_or_without_hydrogen(system))
+    )
+
+
+def _unsearched(query: Query, found: _Lookup) -> list[str]:
+    return unsearched(found.coverage, query.systems[0], query.row.formula or "")
+
+
+def _not_fetched(system: str, datasets: Collection[str]) -> str:
+    names = " or ".join(sorted(datasets))
+    return f"{system} was not fetched into {names}; ingest its source with --system {system}"
 
 
 def _as_searched(outcome: Outcome, found: _Lookup) -> Outcome:
     """Name the datasets that answer for the query. If none has looked, it cannot be called unknown."""
-    query, row = outcome.query, outcome.query.row
+    query, datasets = outcome.query, found.selection.kinds
     if outcome.finding is None:
-        return outcome._replace(against=tuple(found.selection.kinds))
-    silent = set(unsearched(found.coverage, query.systems[0], row.formula or ""))
-    against = tuple(name for name in found.selection.kinds if name not in silent)
+        return outcome._replace(against=tuple(datasets))
+    silent = _unsearched(query, found)
+    against = tuple(name for name in datasets if name not in silent)
     if against or outcome.verdict in ("known", "ordering_of_known", "implausible"):
         return outcome._replace(against=against)
-    system = query.systems[0]
-    error = (
-        f"{row.source}, {row.id}: {system} was not fetched into {' or '.join(sorted(silent))}; "
-        f"ingest its source with --system {system}, or name that source as the --reference"
+    return Outcome(
+        query.refused(f"{_not_fetched(query.systems[0], datasets)}, or name that source as the --reference")
     )
-    return Outcome(Query(LabelRow(id=row.id, source=row.source, error=error), query.properties))
 
 
 def _comparands(query: Query, found: _Lookup) -> Comparands:

@@ -177,6 +177,19 @@ class MatchRow(LabelRow):
     """The input table's other columns, or the frame's other keys."""
 
 
+class UniqueRow(Row):
+    """A structure of a batch or, if `error` is set, a refused one."""
+
+    id: str
+    source: str
+    formula: str | None = None
+    duplicate_of: str | None = None
+    """The id of the first earlier structure that is the same or a slight distortion of it."""
+    properties: dict[str, str] = {}
+    repairs: list[str] = []
+    error: str | None = None
+
+
 class FamilyScores(Row):
     n_disorder: int
     n_order: int
@@ -196,9 +209,33 @@ class NoveltyRow(FamilyScores):
     """Ordered and labelled."""
     known: int
     unexplored: int
-    families: int = 0
+    verdicts: dict[Verdict, int] = {}
+    """This and the counts down to `new_type` are of all queries that did not fail, ordered or not."""
+    unique: int | None = None
+    """With no earlier duplicate in the set."""
+    training: list[str] = []
+    """The datasets that `novel` refers to."""
+    novel: int | None = None
+    """With no duplicate in those."""
+    unique_novel: int | None = None
+    stability: str | None = None
+    """The condition for `stable`."""
+    without_value: int | None = None
+    """With no number in its column, and so not stable."""
+    stable: int | None = None
+    sun: int | None = None
+    """Stable, unique among the stable ones, and novel."""
+    sun_family: int | None = None
+    """Of those, the plausible ones with no match among the references."""
+    known_type: int | None = None
+    derived_type: int | None = None
+    new_type: int | None = None
+    funnel: dict[str, int] = {}
+    """What is left after each step that was asked for: `generated`, `stable`, `unique`, `novel` and
+    `no_relative`. Last comes `unexplored`: how many of those have no reference with their elements."""
+    families: int | None = None
     """Distinct families among the evaluated queries."""
-    new_families: int = 0
+    new_families: int | None = None
     """Those that lie in a system with references, and reach none."""
     disorder_by_space_group: dict[int, int] = {}
     """`n_disorder`, split by the query's space group."""

@@ -1,12 +1,11 @@
-"""The novelty figure: FT_disorder and FT_order of several query sets, split by the query's space group."""
+"""The novelty figure of several query sets: the funnel, then FT_disorder and FT_order by space group."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -17,22 +16,16 @@ from crystalkin.views.drawing.lettering import shorten
 from crystalkin.views.drawing.printing import figure_bytes, journal_style
 from crystalkin.views.drawing.saving import Destination, figure_format, write_file
 from crystalkin.views.drawing.scene import INK, MUTED
+from crystalkin.views.funnel import UNEXPLORED_COLOUR, draw_funnel, funnel_height
+from crystalkin.views.score_table import wilson_interval
 from crystalkin.views.symbols import symbol_mathtext
 
-_Z = 1.959964  # For 95%.
 _P1 = {"facecolor": "#d1202b", "edgecolor": "white", "hatch": "//////"}
 _COLOURS = ["#1f3f77", "#8ec3e6", "#2a8c74", "#f0c75e", "#7b5aa6"]  # Dark and light by turns, for greyscale.
 _OTHER = "#dcdee1"
 _BAR = 0.6
 _PAPER: dict[str, Any] = {"marker": "^", "markersize": 3.5, "color": INK, "linestyle": "none"}
 _INTERVAL: dict[str, Any] = {"color": INK, "linewidth": 0.8, "marker": "|", "markersize": 4, "mew": 0.8}
-
-
-def wilson_interval(count: int, total: int) -> tuple[float, float]:
-    """The 95% score interval of a share. Unlike the normal one, it holds near 0, where FT values lie."""
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
 def save_novelty(rows: Sequence[NoveltyRow], path: Destination) -> None:
@@ -49,14 +42,20 @@ def novelty_figure(rows: Sequence[NoveltyRow], *, narrow: bool = False) -> Figur
     """Call it inside `journal_style`. If `narrow`, the panels stand one under another, for a phone."""
     if not rows:
         raise QueryError("the novelty figure needs at least one set of queries")
+    width, height = (3.6, 0.5 + 4 * (0.7 + 0.38 * len(rows))) if narrow else (7.2, 1.3 + 0.38 * len(rows))
+    above = funnel_height(rows, narrow) if any(row.funnel for row in rows) else 0
+    figure = Figure((width, above + height), layout="constrained")
+    lower: Figure | SubFigure = figure
+    if above:
+        upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=[above, height]).flat
+        draw_funnel(upper, rows, narrow)
+    letters = "bcde" if above else "abcd"
     if narrow:
-        figure = Figure((3.6, 0.5 + 4 * (0.7 + 0.38 * len(rows))), layout="constrained")
-        disorder, order, uncovered, families = figure.subplots(4, 1, sharey=True)
+        disorder, order, uncovered, families = lower.subplots(4, 1, sharey=True)
     else:
-        figure = Figure((7.2, 1.3 + 0.38 * len(rows)), layout="constrained")
-        digits = len(f"{max(row.families for row in rows):,}")
+        digits = len(f"{max(row.families or 0 for row in rows):,}")
         widths = [3, 3, 1.8, max(1.6, 0.25 * digits)]
-        disorder, order, uncovered, families = figure.subplots(1, 4, sharey=True, width_ratios=widths)
+        disorder, order, uncovered, families = lower.subplots(1, 4, sharey=True, width_ratios=widths)
     styles = _group_styles(rows)
     differs = any((row.paper.n_disorder, row.paper.n_order) != (row.n_disorder, row.n_order) for row in rows)
     for y, row in enumerate(rows):
@@ -71,22 +70,22 @@ def novelty_figure(rows: Sequence[NoveltyRow], *, narrow: bool = False) -> Figur
             _interval(axes, y, count, row.evaluated)
             if differs:
                 axes.plot(100 * paper / row.evaluated, y + _BAR / 2 + 0.09, clip_on=False, **_PAPER)
-        uncovered.barh(y, 100 * row.unexplored / row.evaluated, _BAR, color="#a9aeb5")
+        uncovered.barh(y, 100 * row.unexplored / row.evaluated, _BAR, color=UNEXPLORED_COLOUR)
         _interval(uncovered, y, row.unexplored, row.evaluated)
         for x, number in ((0.5, row.families), (1, row.new_families)):
-            families.text(x, y, f"{number:,}", ha="right", va="center")
+            families.text(x, y, "–" if number is None else f"{number:,}", ha="right", va="center")
 
-    _share_axis(disorder, "(a) $FT_\\mathrm{disorder}$", 1.24)
-    _share_axis(order, "(b) $FT_\\mathrm{order}$", 1.24)
-    _share_axis(uncovered, "(c) No reference", 1.5)
-    families.set_title("(d) Families", loc="left" if narrow else "right", fontsize=10)
+    _share_axis(disorder, f"({letters[0]}) $FT_\\mathrm{{disorder}}$", 1.24)
+    _share_axis(order, f"({letters[1]}) $FT_\\mathrm{{order}}$", 1.24)
+    _share_axis(uncovered, f"({letters[2]}) No reference", 1.5)
+    families.set_title(f"({letters[3]}) Families", loc="left" if narrow else "right", fontsize=10)
     families.set(xlim=(0, 1), xticks=[0.5, 1], frame_on=False)
     families.set_xticklabels(["distinct", "new"], ha="right", color=MUTED)
     families.tick_params(left=False, bottom=False)
     names = [f"{shorten(row.name, 9, 105)}\nn = {row.evaluated:,}" for row in rows]
     disorder.set_yticks(range(len(rows)), names)
     disorder.set_ylim(len(rows) - 0.45, -0.5)
-    _legend(figure, styles, differs, narrow)
+    _legend(lower, styles, differs, narrow)
     return figure
 
 
@@ -134,7 +133,9 @@ def _share_axis(axes: Axes, title: str, room: float) -> None:
     axes.tick_params(left=False, labelsize=8.5)
 
 
-def _legend(figure: Figure, styles: Mapping[int, dict[str, Any]], with_paper: bool, narrow: bool) -> None:
+def _legend(
+    figure: Figure | SubFigure, styles: Mapping[int, dict[str, Any]], with_paper: bool, narrow: bool
+) -> None:
     handles = [
         *(Patch(label=symbol_mathtext(group), linewidth=0, **style) for group, style in styles.items()),
         Patch(label="other groups", facecolor=_OTHER),

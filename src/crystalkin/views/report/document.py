@@ -12,7 +12,8 @@ from markupsafe import Markup
 from crystalkin.schema.rows import MatchRow, NoveltyRow
 from crystalkin.views.captions import RELATIONS, VERDICTS
 from crystalkin.views.drawing.saving import Destination, write_file
-from crystalkin.views.novelty import novelty_bytes, wilson_interval
+from crystalkin.views.novelty import novelty_bytes
+from crystalkin.views.score_table import STEPS, shares, table_note, wilson_interval
 from crystalkin.views.symbols import symbol_html
 from crystalkin.views.web.pages import STYLE_SHEET, render, templates
 
@@ -47,6 +48,9 @@ def save_report(
         rows=rows,
         verdicts={name: _verdicts(found) for name, found in matches.items()},
         bases=bases,
+        steps={step: title for step, title in STEPS.items() if any(step in row.funnel for row in rows)},
+        shares=shares,
+        note=table_note(rows),
         interval=wilson_interval,
         figures=[
             base64.b64encode(novelty_bytes(rows, "svg", narrow=each)).decode() for each in (False, True)
