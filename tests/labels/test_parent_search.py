@@ -93,6 +93,12 @@ def test_reconstructions_are_no_descents():
     assert 225 not in {group for group, _ in steps(WOLFRAMITE)}
 
 
+def test_a_higher_group_does_not_hide_a_parent_that_is_no_subgroup_of_it():
+    """This Mg2Ga lies on the Burgers path, between the hcp and the bcc alloy."""
+    child = build(63, (9.6, 5.1, 5.0, 90, 90, 90), ("Ga", 0, 0.19, 0.25), ("Mg", 1 / 3, 0.19, 0.25))
+    assert {(194, 9), (229, 36)} <= steps(child)
+
+
 @pytest.mark.parametrize("repeats", [2, 4])
 def test_a_shaken_cell_with_a_vacancy_descends_from_its_host(repeats):
     cell = without_first_atom(supercell(SILICON, np.diag([repeats] * 3)))

@@ -87,10 +87,8 @@ class MaskedSymmetries:
 
     @cached_property
     def _foldings(self) -> list[ParentCell]:
-        """The subcells of a large cell that are within the tolerance and have no vacant site."""
+        """The subcells that are within the tolerance and have no vacant site, the smallest first."""
         sites, settings = self.sites, self.settings
-        if len(sites.positions) <= settings.large_cell:
-            return []
         full = replace(sites.crystal, positions=np.array(sites.positions), occupancies=sites.renormalised)
         return [
             cell
@@ -98,30 +96,32 @@ class MaskedSymmetries:
             if cell.shift <= settings.parent_tolerance and len(cell.positions) * cell.multiple == len(full)
         ]
 
-    def _cell(self, masks: Masks) -> tuple[ParentCell | None, tuple[Any, Any, list[int]]]:
-        """What to search. A loose search of a large cell with many near translations takes minutes, so that
-        is first folded into its smallest subcell in which only masked elements meet."""
-        types = self.sites.types(masks)
+    def _folded(self, types: list[int]) -> tuple[ParentCell, list[int]] | None:
+        """The smallest subcell in which only atoms of one type meet, and the types of its sites."""
         for cell in self._foldings:
             met = sorted(set(zip(cell.sites.tolist(), types, strict=True)))
             if len(met) == len(cell.positions):
-                return cell, (cell.lattice.tolist(), cell.positions.tolist(), [each for _, each in met])
-        return None, (self.sites.lattice, self.sites.positions, types)
+                return cell, [each for _, each in met]
+        return None
 
     def _search(self, masks: Masks) -> Symmetry:
-        settings, own = self.settings, self.own
-        loosest = settings.parent_tolerance * settings.moyopy_share
-        folded, cell = self._cell(masks)
-        # Where no group closes, moyopy halves the tolerance and so skips groups that spglib, which the
-        # paper uses and which tightens by small steps, would find. So one step between is tried too.
-        best, tries = None, 0
-        while not best or (tries == 1 and best.tolerance < loosest):
-            distance, tries = loosest * settings.tightening**tries, tries + 1
-            if distance < min(settings.symmetry_tolerance, loosest) / 2:
+        """Many near translations make a loose search fail, or take minutes in a large cell. So the cell is
+        folded if the search fails, or at once if it is large. Failing that, the tolerance is tightened."""
+        sites, settings, own = self.sites, self.settings, self.own
+        loosest = distance = settings.parent_tolerance * settings.moyopy_share
+        types, folded = sites.types(masks), None
+        cell, large = (sites.lattice, sites.positions, types), len(types) > settings.large_cell
+        best = None if large else self._best(cell, distance)
+        if not best and (subcell := self._folded(types)):
+            folded, types = subcell
+            cell = folded.lattice.tolist(), folded.positions.tolist(), types
+        if not best and (large or folded):
+            best = self._best(cell, distance)
+        while not best:
+            distance *= settings.tightening**4
+            if distance < settings.symmetry_tolerance / 2:
                 raise StructureError(f"the search for parents failed at every tolerance up to {loosest:g} Å")
-            found = search(*cell, Tolerance(distance, settings.angle_tolerance))
-            if found and (not best or found.order > best.order):
-                best = found
+            best = self._best(cell, distance)
         if own and best.order * (folded.multiple if folded else 1) <= own.order:
             symmetry = own
         else:
@@ -129,8 +129,18 @@ class MaskedSymmetries:
             self.searches[symmetry] = best, folded
         # A search that had to tighten bounds nothing for certain; with few elements, go on searching.
         many = len(self.sites.crystal.elements) > settings.exhaustive_elements
-        if best.tolerance >= loosest or (many and tries <= 2):
+        if best.tolerance >= loosest or (many and distance == loosest):
             self._bounds.append(
                 (masks, () if symmetry is own else self.sites.needed_masks(symmetry), symmetry)
             )
         return symmetry
+
+    def _best(self, cell: tuple[Any, Any, list[int]], distance: float) -> Search | None:
+        """Where no group closes, moyopy halves the tolerance and so skips groups that spglib, which the
+        paper uses and which tightens by small steps, would find. So one step between is tried too."""
+        angle = self.settings.angle_tolerance
+        first = search(*cell, Tolerance(distance, angle))
+        if first and first.tolerance >= distance:
+            return first
+        second = search(*cell, Tolerance(distance * self.settings.tightening, angle))
+        return second if second and (not first or second.order > first.order) else first

@@ -68,6 +68,11 @@ class ParentCell:
     multiple: int
     """The number of these cells in the child's."""
 
+    @cached_property
+    def inverse(self) -> Floats:
+        """Of `matrix`."""
+        return np.linalg.inv(self.matrix)
+
     def standardised(self, found: Search) -> "ParentCell":
         """The symmetrised, reduced primitive cell that a search of these sites, and of any voids, found."""
         dataset, primitive = found.dataset, np.array(found.primitive_sites)

@@ -11,7 +11,7 @@ from crystalkin.crystal.lattice import Floats, Integers, volume
 from crystalkin.labels.folding import SiteFinder, clusters
 from crystalkin.labels.masks import Masks
 from crystalkin.labels.parent_cell import ParentCell
-from crystalkin.labels.point_groups import Group, matrices_of
+from crystalkin.labels.point_groups import Group, matrices_of, numbers_of
 
 
 class Supergroup:
@@ -71,8 +71,20 @@ class Supergroup:
         return -sum(each * log(each / sizes[orbit]) for (orbit, _), each in amounts.items() if each > 1e-9)
 
     def is_above(self, lower: "Supergroup") -> bool:
-        """Whether it has the same masks as another, and a multiple of its operations."""
-        return self.masks == lower.masks and self.order > lower.order and self.order % lower.order == 0
+        """Whether another has the same masks, and only some of this one's translations and rotations."""
+        if self.masks != lower.masks or self.order <= lower.order or self.order % lower.order:
+            return False
+        rotations = list(lower.group.generators)
+        if lower.folded.matrix is not self.folded.matrix:
+            exact = lower.folded.inverse @ self.folded.matrix
+            if np.abs(exact - np.rint(exact)).max() > 1e-6:
+                return False
+            if rotations:
+                exact = self.folded.inverse @ lower.folded.matrix @ matrices_of(rotations) @ exact
+                if np.abs(exact - np.rint(exact)).max() > 1e-6:
+                    return False
+                rotations = numbers_of(np.rint(exact).astype(np.int64))
+        return all(rotation in self.group.operations for rotation in rotations)
 
     def supersedes(self, lower: "Supergroup") -> bool:
         """Whether a group below it is neither much nearer the child nor much more ordered."""
