@@ -37,7 +37,7 @@ class Settings(BaseModel):
     moyopy_share: PositiveFloat = 0.9
     """The share of `parent_tolerance` at which moyopy most often finds what the paper's spglib finds."""
     tightening: Annotated[float, Field(gt=0, lt=1)] = 0.75
-    """A search for the paper's parents that fails is tried again at this share of its tolerance."""
+    """A search for the paper's parents that fails or tightens is repeated at this share of the tolerance."""
     large_cell: PositiveInt = 200
     """A cell with more sites is searched for parents in its subcells, and whole only if it has none."""
     exhaustive_elements: PositiveInt = 4
