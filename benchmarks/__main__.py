@@ -14,6 +14,7 @@ NAMES = (
     "literature",
     "plausibility",
     "study",
+    "models",
     "throughput",
     "interfaces",
     "scale",

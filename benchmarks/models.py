@@ -1,0 +1,242 @@
+import json
+import pickle
+import resource
+import subprocess
+import sys
+import zlib
+from collections import Counter, defaultdict
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import click
+import numpy as np
+
+import crystalkin
+from benchmarks.data import DATA, REFERENCES, SETS, print_table, records
+from benchmarks.processes import CRYSTALKIN, folder_option, work_folder, write_frames
+from benchmarks.study import ALL_ATOM, SYMMETRY_AWARE
+from crystalkin.crystal.conversions import to_pymatgen
+from crystalkin.crystal.lattice import volume
+from crystalkin.labels.labelling import label_crystal
+from crystalkin.lineage.distortion import find_distortion, invariant
+from crystalkin.lineage.duplicates import are_duplicates
+from crystalkin.views.novelty import save_novelty
+from crystalkin.views.score_table import markdown_table
+
+MODELS = {name: f"generated/{file}" for name, file in (ALL_ATOM | SYMMETRY_AWARE).items()}
+PEER = [sys.executable, Path(__file__).with_name("matcher_side.py")]
+PARTS = ("agreement", "unique", "novelty", "table")
+
+
+@cache
+def crystals(name):
+    return [entry.crystal for record in records(name) if (entry := record.read()).crystal]
+
+
+def timed(*command):
+    """The CPU seconds of a command and its workers, start-up included, and what it printed."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
+
+
+def frames(folder, name, structures):
+    return write_frames(folder / f"{name}.extxyz", enumerate(structures))
+
+
+def peer_references(folder):
+    """MP-20 by formula and AMCSD's disordered entries by system, as numbers: the peer's database."""
+    from pymatgen.core import Composition
+
+    def numbers(crystal):
+        rows = crystal.occupancies.tolist()
+        sites = [{e: share for e, share in zip(crystal.elements, row, strict=True) if share} for row in rows]
+        return (
+            crystal.lattice,
+            [next(iter(site)) for site in sites] if crystal.ordered else sites,
+            crystal.positions,
+        )
+
+    if not (path := folder / "references.pickle").exists():
+        training, disordered = defaultdict(list), defaultdict(list)
+        for crystal in crystals("MP-20"):
+            training[Composition(crystal.composition).reduced_formula].append(numbers(crystal))
+        for crystal in crystals("AMCSD"):
+            if not crystal.ordered:
+                disordered["-".join(crystal.elements)].append(numbers(crystal))
+        path.write_bytes(pickle.dumps((dict(training), dict(disordered))))
+    return path
+
+
+def cause(a, b, ours):
+    """Why the two tools differ on a pair."""
+    from pymatgen.analysis.structure_matcher import StructureMatcher
+
+    settings, structures = a.settings, [to_pymatgen(each.crystal, {}) for each in (a, b)]
+
+    def passes(**changes):
+        wider = settings.model_copy(update=changes)
+        return find_distortion(*(type(a).from_bytes(each.to_bytes(), wider) for each in (a, b)))
+
+    if ours:
+        if StructureMatcher().fit(*structures) or StructureMatcher().fit(*structures[::-1]):
+            return "Ours alone: the peer matches the pair too, but not with the first of its group"
+        if len({len(each.get_primitive_structure()) for each in structures}) > 1:
+            return "Ours alone: a noisy or slightly distorted supercell, which the peer does not reduce"
+        return "Ours alone: within our limits, and just past the peer's"
+    for reason, changes in {
+        "the radial profiles differ": {"distortion_profile": 1},
+        "the strain is over 15%": {"distortion_profile": 1, "max_strain": 0.25},
+        "an angle changes by over 5° in our basis": {
+            "distortion_profile": 1,
+            "max_strain": 0.25,
+            "distortion_angle": 15,
+        },
+        "bonds are broken": {
+            "distortion_profile": 1,
+            "max_strain": 0.25,
+            "distortion_angle": 15,
+            "max_changed_bonds": 2,
+        },
+    }.items():
+        if passes(**changes):
+            return f"The peer's alone: {reason}"
+    ratio = volume(a.crystal.lattice) / len(a.crystal) / volume(b.crystal.lattice) * len(b.crystal)
+    if max(ratio, 1 / ratio) > settings.max_volume_ratio:
+        return "The peer's alone: the volumes differ by over 1.5 times"
+    if invariant(a)[0] != invariant(b)[0]:
+        return "The peer's alone: the two reduce to different cells here"
+    return "The peer's alone: an atom moves just past our limit"
+
+
+def agreement(folder, causes):
+    """Of the samples that either tool marks, the share that both do. The limits were chosen on the formulas
+    with an even checksum, so the others are held out."""
+    from pymatgen.analysis.structure_matcher import StructureMatcher
+
+    training = defaultdict(list)
+    for crystal in crystals("MP-20"):
+        training[crystal.formula].append(crystal)
+    label = cache(label_crystal)
+    for name, source in MODELS.items():
+        samples = crystals(source)
+        path = frames(folder, name, samples)
+        theirs = json.loads(timed(*PEER, path, peer_references(folder))[1])
+        ours = {
+            "duplicates": {n for n, row in enumerate(crystalkin.unique(path, jobs=1)) if row.duplicate_of},
+            "training": {
+                n
+                for n, each in enumerate(samples)
+                if any(are_duplicates(label(each), label(known)) for known in training[each.formula])
+            },
+        }
+        held_out = {n for n, each in enumerate(samples) if zlib.crc32(each.formula.encode()) % 2}
+        for kind, marked in ours.items():
+            other = set(theirs[kind])
+            for n in marked ^ other:
+                sample = samples[n]
+                pool = training[sample.formula] if kind == "training" else samples[:n]
+                pool = [each for each in pool if each.formula == sample.formula]
+                if n in marked:
+                    partner = next(each for each in pool if are_duplicates(label(sample), label(each)))
+                else:
+                    matcher, structure = StructureMatcher(), to_pymatgen(sample, {})
+                    pairs = ((each, to_pymatgen(each, {})) for each in pool)
+                    partner = next(
+                        e for e, s in pairs if matcher.fit(s, structure) or matcher.fit(structure, s)
+                    )
+                causes[cause(label(sample), label(partner), n in marked)] += 1
+            both, either = marked & other, marked | other
+            shares = (
+                f"{len(both & part)} of {len(either & part)} ({len(both & part) / max(len(either & part), 1):.1%})"
+                for part in (either, held_out)
+            )
+            yield name, kind, len(marked), len(other), *shares
+
+
+def rattled(formula, count):
+    """The ordered entries of that formula in the reference data, with 0.03 Å of noise and 1% of strain."""
+    polymorphs = [
+        each for name in REFERENCES for each in crystals(name) if each.formula == formula and each.ordered
+    ]
+    rng = np.random.default_rng(0)
+    for place in rng.integers(len(polymorphs), size=count):
+        crystal = polymorphs[place]
+        lattice = crystal.lattice @ (np.eye(3) + rng.normal(0, 0.01, (3, 3)))
+        moves = rng.normal(0, 0.03, crystal.positions.shape) @ np.linalg.inv(lattice)
+        yield replace(crystal, lattice=lattice, positions=crystal.positions + moves + rng.random(3))
+
+
+def unique_speed(folder):
+    generated, silica = crystals(MODELS["DiffCSP"]), list(rattled("SiO2", 20_000))
+    for name, batch, with_peer in (
+        ("DiffCSP", generated[:1000], False),
+        ("DiffCSP", generated, True),
+        ("SiO2", silica[:200], False),
+        ("SiO2", silica[:2000], True),
+        ("SiO2", silica, False),
+    ):
+        path = frames(folder, "batch", batch)
+        ours, rows = timed(*CRYSTALKIN, "unique", path, "--format", "json", "--jobs", 1)
+        kept, peer = sum(json.loads(row)["duplicate_of"] is None for row in rows.splitlines()), ["", "", ""]
+        if with_peer:
+            theirs, found = timed(*PEER, path)
+            peer = [
+                f"{len(batch) - len(json.loads(found)['duplicates']):,}",
+                f"{theirs:.1f}",
+                f"{theirs / ours:.1f}",
+            ]
+        yield name, f"{len(batch):,}", f"{kept:,}", f"{ours:.1f}", *peer
+
+
+def novelty_speed(folder, db):
+    path = frames(folder, "DiffCSP", crystals(MODELS["DiffCSP"]))
+    theirs = timed(*PEER, path, peer_references(folder))[0]
+    yield "The peer's three passes", f"{theirs:.1f}", ""
+    for format in ("markdown", "json"):
+        options = ["--db", db, "--training", "MP-20", "--format", format, "--jobs", 1]
+        ours = timed(*CRYSTALKIN, "novelty", path, *options)[0]
+        yield f"`novelty --training MP-20 --format {format}`", f"{ours:.1f}", f"{ours / theirs:.2f}"
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--figure", type=click.Path(dir_okay=False, path_type=Path), help="Draw the table's models.")
+@folder_option
+def main(parts, figure, folder):
+    """`unique` and `novelty --training` beside pymatgen's StructureMatcher, and the five models' table."""
+    parts = parts or PARTS
+    with work_folder(folder) as folder:
+        if "agreement" in parts:
+            causes = Counter()
+            print_table(
+                ["Set", "Marks", "Ours", "Peer", "Both, of either", "Held out"], agreement(folder, causes)
+            )
+            print_table(["Difference", "Samples"], sorted(causes.items()))
+        if "unique" in parts:
+            header = ["Batch", "Structures", "Kept", "CPU, s", "Peer keeps", "Peer's CPU, s", "Times as fast"]
+            print_table(header, unique_speed(folder))
+        if not {"novelty", "table"} & set(parts):
+            return
+        with crystalkin.open(db := folder / "models.db") as kb:
+            for name in {"AMCSD", "MP-20"} - {each.name for each in kb.datasets() if each.complete}:
+                kb.ingest(SETS[name], name, REFERENCES[name])
+            if "table" in parts:
+                rows = [
+                    kb.novelty(DATA / source, name=name, training="MP-20", families=bool(figure))
+                    for name, source in MODELS.items()
+                ]
+                stable = kb.novelty(
+                    DATA / MODELS["FlowMM"],
+                    name="FlowMM",
+                    training="MP-20",
+                    stable="corrected_chgnet_ehull<=0.1",
+                    families=False,
+                )
+                print(f"\n{markdown_table(rows)}\n\n{markdown_table([stable])}", flush=True)
+                if figure:
+                    save_novelty(rows, figure)
+        if "novelty" in parts:
+            print_table(["10,000 DiffCSP samples", "CPU, s", "Times the peer's"], novelty_speed(folder, db))
