@@ -279,6 +279,7 @@ def test_an_interrupted_update_is_never_passed_off_as_the_whole_dataset(empty, f
     with pytest.raises(KeyboardInterrupt):
         empty.ingest(STRUCTURES, "added", progress=interrupt)
     if "://" in empty.location:
+        monkeypatch.setattr(protocol, "BUSY_SECONDS", 2)
         assert [row.name for row in empty.datasets() if not row.complete] == ["added"]
         with pytest.raises(QueryError, match="'added' is incomplete"):
             empty.match(STRUCTURES)
@@ -294,3 +295,16 @@ def test_a_truncated_database_is_called_so(tmp_path, open_kb, original, share):
     (tmp_path / "cut.db").write_bytes(whole[: int(len(whole) * share)])
     with open_kb(tmp_path / "cut.db") as kb, pytest.raises(DatabaseError, match="cut off or damaged"):
         kb.match([LAYERED])
+
+
+def test_a_match_during_an_update_on_a_server_waits_for_it(empty_server, open_kb):
+    def ask(stage, done):
+        if (stage, done) == ("linking", 1) and not asked:
+            asked.append(threads.submit(reader.match, [LAYERED]))
+            time.sleep(1)
+
+    asked = []
+    with open_kb(empty_server) as kb, open_kb(empty_server) as reader, ThreadPoolExecutor() as threads:
+        kb.ingest([MIXED], "made", "experimental")
+        kb.ingest([LAYERED], "made", progress=ask)
+        assert asked[0].result()[0].verdict == "known"

@@ -319,8 +319,6 @@ def test_progress_knows_its_totals(empty, tmp_path):
     calls = []
     folder = folder_of(tmp_path / "made", {f"{id}.cif": structure for id, structure in MADE.items()})
     empty.ingest(folder, "made", "experimental", progress=lambda stage, done: calls.append((stage, done)))
-    assert calls[-1] == ("linking", len(MADE))
-    assert {(stage, done.total) for stage, done in calls} == {
-        ("labelling", len(MADE)),
-        ("linking", len(MADE)),
-    }
+    assert ("linking", len(MADE)) in calls and "sorting into types" in dict(calls)
+    assert all(done <= done.total for _, done in calls)
+    assert {done.total for stage, done in calls if stage in ("labelling", "linking")} == {len(MADE)}

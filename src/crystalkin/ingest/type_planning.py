@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from crystalkin.ingest.nodes import Tables
+from crystalkin.ingest.progress import Done, Progress
 from crystalkin.ingest.type_layer import (
     ENTRY_FIELDS,
     Descendant,
@@ -46,10 +47,10 @@ def outdated_sets(reader: Reader) -> set[str]:
     }
 
 
-def plan_types(reader: Reader, workers: Workers) -> tuple[Change, dict[str, str]]:
+def plan_types(reader: Reader, workers: Workers, progress: Progress) -> tuple[Change, dict[str, str]]:
     """The change, and the cause for each Wyckoff set that could not be sorted. The phases of such a set keep
     no type, and its catalogues say why."""
-    planning = _Planning(reader, workers)
+    planning = _Planning(reader, workers, progress)
     if outdated := outdated_sets(reader):
         planning.sort(outdated)
         planning.link()
@@ -57,7 +58,8 @@ def plan_types(reader: Reader, workers: Workers) -> tuple[Change, dict[str, str]
 
 
 class _Planning:
-    def __init__(self, reader: Reader, workers: Workers) -> None:
+    def __init__(self, reader: Reader, workers: Workers, progress: Progress) -> None:
+        self.progress = progress
         self.reader, self.workers, self.settings = reader, workers, reader.header.settings
         self.change = Change()
         self.failures: dict[str, str] = {}
@@ -87,7 +89,10 @@ class _Planning:
                     yield group
 
         work = partial(sort_into_types, settings=self.settings)
+        done = 0
         for tables in self.workers.map(work, groups(), self._give_up, seconds=SORTING_SECONDS, chunk=8):
+            done += len(members[waiting[0].wyckoff_set])
+            self.progress("sorting into types", Done(done, len(rows)))
             self._replace(waiting.pop(0), tables)
 
     def _groups(
@@ -166,7 +171,10 @@ class _Planning:
         found = self.workers.map(
             partial(derive, settings=self.settings), jobs, self._underived, seconds=SORTING_SECONDS
         )
-        edges = [row for rows in found for row in rows]
+        edges = []
+        for done, rows in enumerate(found, start=1):
+            self.progress("linking types", Done(done, len(children)))
+            edges += rows
         stored = self._read(EDGES["DERIVES_FROM"], self.types.keys() - new.keys())
         edges += [row for row in stored if row["from_key"] not in children]
         old, now = (

@@ -93,7 +93,7 @@ class Writer:
 
     def _finish(self, name: str, dataset: Values | None) -> None:
         def plan(reader: Reader) -> tuple[Change, dict[str, str], int]:
-            change, failures = plan_types(reader, self._workers)
+            change, failures = plan_types(reader, self._workers, self._progress)
             _plan_dataset(reader, change, name, dataset)
             return change, failures, reader.header.revision
 

@@ -14,7 +14,7 @@ from crystalkin.readers.provenance import is_molecular
 from crystalkin.readers.species import parse_formula
 from crystalkin.schema.graph import Values, unpack
 from crystalkin.schema.rows import Kind
-from crystalkin.store.protocol import Reader, lookup, no_such_dataset, read_datasets
+from crystalkin.store.protocol import Reader, Updating, lookup, no_such_dataset, read_datasets
 
 _MOST_LISTED = 10
 """With more like elements than this, going through the stored systems is quicker than through the subsets."""
@@ -62,7 +62,7 @@ def check_datasets(names: Collection[str], datasets: dict[str, Values]) -> None:
         if name not in datasets:
             raise no_such_dataset(name, datasets)
         if not datasets[name]["complete"]:
-            raise QueryError(
+            raise (Updating if datasets[name]["updating"] else QueryError)(
                 f"the dataset {name!r} is incomplete: an ingest or removal is under way or was cut short; "
                 "wait for it, or run it again"
             )

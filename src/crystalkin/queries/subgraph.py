@@ -199,8 +199,10 @@ class _Members:
 
 def _description(members: list[Values]) -> Values:
     """That of the first cited member with the commonest name, so that formula, name and citation agree."""
-    names = Counter(row["name"] for row in members if row["name"])
-    chosen = max(members, key=lambda row: (names[row["name"]], row["citation"] is not None))
+    chosen = members[0]
+    if len(members) > 1:
+        names = Counter(row["name"] for row in members if row["name"])
+        chosen = max(members, key=lambda row: (names[row["name"]], row["citation"] is not None))
     return chosen | {"entries": len(members)}
 
 

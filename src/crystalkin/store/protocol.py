@@ -27,6 +27,10 @@ class Conflict(DatabaseError):
     """Another process committed after the revision that a change was made from."""
 
 
+class Updating(QueryError):
+    """A dataset is between two commits of an update, which may be under way or have been cut short."""
+
+
 class Upgraded(DatabaseError):
     """Another process has finished the upgrade that this one set out on."""
 

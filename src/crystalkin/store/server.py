@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.1
 _ROWS_PER_STATEMENT = 2000
 _CLEARED_TOGETHER = 10_000
 
@@ -94,6 +95,15 @@ class ServerStore:
                     transaction.run("MATCH (n:CrystalkinLock) DELETE n").consume()
 
     def read(self, work: Callable[[Reader], T], *, outdated: bool = False) -> T:
+        """Waits for an update that is under way, as for a commit."""
+        deadline = time.monotonic() + protocol.BUSY_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(protocol.Updating):
+                return self._read(work, outdated)
+            time.sleep(_POLL_SECONDS)
+        return self._read(work, outdated)
+
+    def _read(self, work: Callable[[Reader], T], outdated: bool) -> T:
         with self._session() as session:
             header = self._settled_header(session)
             for _ in range(10):

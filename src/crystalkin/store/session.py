@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 POOL_BYTES = 512 << 20
 """The engine's cache and working memory. Left alone, it takes 80% of the machine's."""
 
+_ARROW_ROWS = 20_000
 _FEW_KEYS = 50
 """Up to here, a look-up for each is quicker than one scan for all."""
 
@@ -88,7 +89,7 @@ class Session(Reader):
 
     def keys(self, table: Table) -> list[str]:
         result: Any = self._connection.execute(f"MATCH (n:{table.name}) RETURN n.{table.key}")
-        return [key for (key,) in result.get_all()]
+        return result.get_as_arrow(_ARROW_ROWS).column(0).to_pylist()
 
     def table(self, table: Table, keys: Sequence[str]) -> "pyarrow.Table":
         from crystalkin.schema.arrow import to_arrow
@@ -97,9 +98,10 @@ class Session(Reader):
             return to_arrow(
                 table.columns, [row for key in keys for row in self.rows(table_query(table), key=key)]
             )
-        query = "UNWIND $keys AS _key " + table_query(table).replace("$key", "_key")
-        result: Any = self._connection.execute(query, {"keys": keys})
-        return result.get_as_arrow(len(keys)).cast(to_arrow(table.columns, []).schema)
+        # ladybug takes one text far faster than a list. No key holds a control character.
+        query = "UNWIND string_split($keys, $separator) AS _key " + table_query(table).replace("$key", "_key")
+        result: Any = self._connection.execute(query, {"keys": "\x01".join(keys), "separator": "\x01"})
+        return result.get_as_arrow(_ARROW_ROWS).cast(to_arrow(table.columns, []).schema)
 
     def ask(
         self, query: str, parameters: Mapping[str, Any], seconds: float, max_rows: int | None
