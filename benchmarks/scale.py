@@ -1,102 +1,97 @@
+"""Real references at real size: a folder with one CIF for each entry of the Materials Project."""
+
 import random
-from dataclasses import replace
-from itertools import chain
+import re
+import resource
+import shutil
+from collections import defaultdict
+from pathlib import Path
 
 import click
 
 import crystalkin
-from benchmarks.data import print_table, records
-from benchmarks.processes import (
-    CRYSTALKIN,
-    comparison,
-    in_turn,
-    median_seconds,
-    run,
-    work_folder,
-    write_frames,
-)
-from crystalkin.crystal.elements import SYMBOLS
-from crystalkin.crystal.settings import DEFAULT_SETTINGS
-from crystalkin.labels.symmetry import label_of, own_symmetry
+from benchmarks.data import print_table
+from benchmarks.processes import CRYSTALKIN, comparison, folder_option, median_seconds, run, work_folder
 
-ELEMENTS = [symbol for symbol in SYMBOLS[:83] if symbol not in ("He", "Ne", "Ar", "Kr", "Xe")]
-CROWDED = ("Li", "Mn", "O")
+CROWDED = ("Li-Mn-O", "Co-Li-Mn-O")
 
 
-def substituted(templates, count, seed):
-    """MP-20 structures with elements drawn at random."""
-    rng = random.Random(seed)
-    for number in range(count):
-        template = rng.choice(templates)
-        yield (
-            f"s{seed}-{number}",
-            replace(template, elements=tuple(rng.sample(ELEMENTS, len(template.elements)))),
+def files_by_system(cifs):
+    systems = defaultdict(list)
+    for path in sorted(cifs.rglob("*.cif")):
+        formula = re.search(r"_chemical_formula_sum\s+(.*)", path.read_text())
+        systems["-".join(sorted(set(re.findall(r"[A-Z][a-z]?", formula[1]))))].append(path)
+    return systems
+
+
+def linked_into(folder, paths):
+    folder.mkdir(exist_ok=True)
+    for path in paths:
+        (folder / path.name).unlink(missing_ok=True)
+        (folder / path.name).symlink_to(path.resolve())
+    return folder
+
+
+def cpu_seconds(*arguments, watch_memory=False):
+    """Of one command and its workers, with the peak of their memory in MB."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    megabytes = run(*CRYSTALKIN, *arguments, watch_memory=watch_memory).megabytes
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, megabytes
+
+
+def ingest(source, database, **options):
+    return cpu_seconds("ingest", source, "--dataset", "mp", "--kind", "computed", "--db", database, **options)
+
+
+def crowded_systems(folder, systems):
+    """The last entry of each is left out, to be added later."""
+    for name in CROWDED:
+        source = linked_into(folder / name, systems[name][:-1])
+        (folder / f"{name}.db").unlink(missing_ok=True)
+        seconds = ingest(source, folder / f"{name}.db")[0], cpu_seconds("label", source)[0]
+        yield comparison(
+            f"Ingest of {name}, {len(systems[name]) - 1:,} entries, to its labelling (s)", *seconds, "4"
         )
 
 
-def crowded(templates):
-    """2,000 entries of one system in 200 phases: as many ternary structure types, each at ten volumes."""
-    phases = {}
-    for template in (each for each in templates if len(each.elements) == 3):
-        crystal = replace(template, elements=CROWDED)
-        phases.setdefault(label_of(*own_symmetry(crystal, DEFAULT_SETTINGS)), crystal)
-        if len(phases) == 200:
-            break
-    for number, crystal in enumerate(phases.values()):
-        yield from (
-            (f"c{number}-{n}", replace(crystal, lattice=crystal.lattice * (1 + n / 500))) for n in range(10)
-        )
-
-
-def ingesting(folder, templates, databases, size):
-    ingests = []
-    for database, count in zip(databases, (size, size // 10), strict=True):
-        source = write_frames(
-            folder / "references.extxyz", chain(crowded(templates), substituted(templates, count - 2000, 0))
-        )
-        options = ["--dataset", "references", "--kind", "experimental", "--db", database]
-        ingests.append(run(*CRYSTALKIN, "ingest", source, *options, watch_memory=True))
-    yield comparison(f"Ingest of {size:,}, to a tenth as many (s)", *(each.seconds for each in ingests), "12")
-    yield comparison("Its memory, to 2 GB (MB)", ingests[0].megabytes, 2000, "1")
-    yield comparison("Size on disk (MB)", *(database.stat().st_size / 1e6 for database in databases), "")
-
-
-def matching(folder, templates, databases):
-    samples = {"typical": list(substituted(templates, 40, 1)), "crowded": [next(crowded(templates))]}
-    for name, crystals in samples.items():
-        query = write_frames(folder / "query.extxyz", crystals[:1])
-        cold = in_turn(*([*CRYSTALKIN, "match", query, "--db", database] for database in databases))
-        yield comparison(f"One cold `match` on each, {name} system (s)", *cold, "1.5")
-        warm = []
-        for database in databases:
-            with crystalkin.open(database) as kb:
-                seconds = (median_seconds(lambda one=crystal: kb.match([one]), 3) for _, crystal in crystals)
-                warm.append(sorted(seconds)[len(crystals) // 2])
-        yield comparison(f"One warm `match` on each, {name} system (s)", *warm, "1.5")
-
-
-def streaming(folder, templates, database, queries):
-    streams = []
-    for count in (queries, queries // 10):
-        source = write_frames(folder / "queries.extxyz", substituted(templates, count, 2))
-        streams.append(run(*CRYSTALKIN, "novelty", source, "--db", database, watch_memory=True))
+def one_more(folder, database, entry):
+    copy, empty = shutil.copy(database, folder / "copy.db"), folder / "empty.db"
+    empty.unlink(missing_ok=True)
+    seconds = ingest(entry, copy)[0], ingest(entry, empty)[0]
+    yield comparison("Adding one Li-Mn-O entry, to adding it to an empty database (s)", *seconds, "3")
+    with crystalkin.open(database) as kb:
+        warm = median_seconds(lambda: kb.match(entry, against="mp"), 3)
     yield comparison(
-        f"`novelty` of {queries:,} queries, to a tenth as many (s)", *(each.seconds for each in streams), ""
+        "A warm `match` of it, to its labelling (s)",
+        warm,
+        median_seconds(lambda: crystalkin.label(entry)),
+        "20",
     )
-    yield comparison("Their memory (MB)", *(each.megabytes for each in streams), "1.25")
 
 
 @click.command()
-@click.option("--size", default=250_000, show_default=True, help="References in the larger database.")
-@click.option("--queries", default=100_000, show_default=True, help="Queries in the longer stream.")
-def main(size, queries):
-    """How time and memory grow with ten times the references, and ten times the queries."""
-    templates = [record.read().crystal for record in records("MP-20")]
-    with work_folder(None) as folder:
-        databases = [folder / "large.db", folder / "small.db"]
-        rows = chain(
-            ingesting(folder, templates, databases, size),
-            matching(folder, templates, databases),
-            streaming(folder, templates, databases[1], queries),
-        )
-        print_table(["Ratio of", "First", "Second", "Ratio", "Goal"], rows)
+@click.argument("cifs", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--share", default=1.0, show_default=True, help="Of the chemical systems, for the large database."
+)
+@folder_option
+def main(cifs, share, folder):
+    """Crowded systems, a large ingest, and one entry more. With a share of 0, the database is Li-Mn-O alone."""
+    systems = files_by_system(cifs)
+    entry = systems[CROWDED[0]][-1]
+    with work_folder(folder) as folder:
+        print_table(["Ratio of", "First", "Second", "Ratio", "Goal"], crowded_systems(folder, systems))
+        database = folder / f"{CROWDED[0]}.db"
+        if chosen := random.Random(0).sample(sorted(systems), round(share * len(systems))):
+            paths = [path for name in {*chosen, CROWDED[0]} for path in systems[name] if path != entry]
+            database = folder / "large.db"
+            database.unlink(missing_ok=True)
+            seconds, megabytes = ingest(linked_into(folder / "large", paths), database, watch_memory=True)
+            row = (
+                f"{len(paths):,}",
+                f"{seconds:.0f}",
+                f"{megabytes:.0f}",
+                f"{database.stat().st_size / 1e6:.0f}",
+            )
+            print_table(["Entries", "CPU, s", "Peak memory, MB", "On disk, MB"], [row])
+        print_table(["Ratio of", "First", "Second", "Ratio", "Goal"], one_more(folder, database, entry))
