@@ -76,7 +76,7 @@ def one_more(folder, database, entry):
 )
 @folder_option
 def main(cifs, share, folder):
-    """Crowded systems, a large ingest, and one entry more. With a share of 0, the database is Li-Mn-O alone."""
+    """Crowded systems, a large ingest, and one entry more. A share of 0 leaves Li-Mn-O alone."""
     systems = files_by_system(cifs)
     entry = systems[CROWDED[0]][-1]
     with work_folder(folder) as folder:
