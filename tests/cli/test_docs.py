@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from crystalkin.cli import main
+from tests.extras import require_amcsd
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -28,7 +29,7 @@ def clone(tmp_path, examples):
 
 
 def test_the_tutorial(clone):
-    pytest.importorskip("larixite")
+    require_amcsd()
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"CRYSTALKIN_DB": str(clone / "tutorial.db"), "PATH": path}
     _, *steps = re.split(r"^\$ ", "".join(blocks("tutorial.md", "console")), flags=re.MULTILINE)

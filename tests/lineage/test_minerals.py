@@ -2,13 +2,14 @@
 
 import pytest
 
+from tests.extras import require_amcsd
 from tests.lineage.conftest import Collection
 from tests.lineage.kin import compare, screen
 
 
 @pytest.fixture(scope="module")
 def amcsd():
-    pytest.importorskip("larixite")
+    require_amcsd()
     return Collection("amcsd")
 
 

@@ -17,6 +17,7 @@ from crystalkin.powder.reflections import powder_lines
 from crystalkin.queries.diffraction import diffract, experiment_of
 from crystalkin.readers import scan
 from tests.crystals import build, cubic, disguised, perovskite, rock_salt, spinel, trirutile
+from tests.extras import require_amcsd
 
 MIXED_RUTILE = build(
     136, (4.66, 4.66, 3.02, 90, 90, 90), ({"Cr": 2 / 3, "Ta": 1 / 3}, 0, 0, 0), ("O", 0.3, 0.3, 0)
@@ -47,7 +48,7 @@ def disagreement(angles, heights, pattern):
 
 
 def test_a_hundred_real_structures_agree_with_pymatgen():
-    pytest.importorskip("larixite")
+    require_amcsd()
     records = list(scan("amcsd"))
     random.Random(1).shuffle(records)
     crystals = list(islice(filter(None, (record.read().crystal for record in records)), 100))

@@ -22,10 +22,11 @@ from platformdirs import user_cache_path
 
 from crystalkin.crystal.errors import DatabaseError, QueryError
 from crystalkin.crystal.settings import Settings
-from crystalkin.schema.graph import METHOD, NODES, Change, Table, Values
+from crystalkin.schema.graph import Change, Table, Values
 from crystalkin.store import forks, protocol
-from crystalkin.store.protocol import Conflict, Header, Reader, Store, Upgraded, one_line
+from crystalkin.store.protocol import Conflict, Header, Reader, Store, one_line
 from crystalkin.store.server_statements import INDEXED, LOCK, own_nodes, schema_statements, statements
+from crystalkin.store.server_upgrade import Rebuilding
 
 if TYPE_CHECKING:
     import pyarrow
@@ -35,7 +36,6 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.1
 _ROWS_PER_STATEMENT = 2000
-_CLEARED_TOGETHER = 10_000
 
 
 class ServerStore:
@@ -144,9 +144,9 @@ class ServerStore:
         return nullcontext(self)
 
     @contextmanager
-    def rebuilding(self) -> Iterator["_Rebuilding"]:
+    def rebuilding(self) -> Iterator[Rebuilding]:
         """In place. Any number of processes may do this at once, and each may be killed at any time."""
-        graph = _Rebuilding(self)
+        graph = Rebuilding(self, self.commit)
         graph.clear()
         yield graph
         graph.finish()
@@ -223,51 +223,6 @@ class ServerStore:
             raise DatabaseError(
                 f"cannot reach a Neo4j server at {self.location}: {one_line(error)}"
             ) from error
-
-
-class _Rebuilding:
-    """The graph while it is upgraded. Its header has this release's format, and no method yet."""
-
-    def __init__(self, store: ServerStore) -> None:
-        self._store = store
-        self.location = store.location
-
-    def read(self, work: Callable[[Reader], T]) -> T:
-        def checked(reader: Reader) -> T:
-            if not reader.header.outdated:
-                raise Upgraded(f"{self.location} is up to date")
-            return work(reader)
-
-        return self._store.read(checked, outdated=True)
-
-    def commit(self, change: Change, revision: int) -> None:
-        self._store.commit(change, revision)
-
-    def clear(self) -> None:
-        """Delete all that was worked out from the structures, unless an earlier attempt has done so."""
-
-        def next_step(reader: Reader) -> tuple[Change, int] | None:
-            if reader.rows(protocol.lookup("header"))[0]["node"].get("cleared_for") == METHOD:
-                return None
-            change = Change()
-            for name in NODES.keys() - {"Header", "Dataset", "Structure"}:
-                query = f"MATCH {own_nodes(name)} RETURN n.{NODES[name].key} AS key LIMIT {_CLEARED_TOGETHER}"
-                change.deleted[name] = {row["key"] for row in reader.rows(query)}
-            state = {"method": 0, "cleared_for": None if any(change.deleted.values()) else METHOD}
-            change.updated["Header"] = [protocol.header_values(reader.header.settings) | state]
-            return change, reader.header.revision
-
-        while step := self.read(next_step):
-            with suppress(Conflict):
-                self.commit(*step)
-
-    def finish(self) -> None:
-        while True:
-            header = self.read(lambda reader: reader.header)
-            change = Change()
-            change.updated["Header"] = [protocol.header_values(header.settings) | {"cleared_for": None}]
-            with suppress(Conflict):
-                return self.commit(change, header.revision)
 
 
 class _Reader(Reader):
