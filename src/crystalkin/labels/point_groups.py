@@ -32,34 +32,42 @@ _IDENTITY = numbers_of(np.eye(3, dtype=np.int64))[0]
 
 
 @cache
-def _finite_rotations() -> tuple[Integers, Floats]:
-    """The numbers of the rotations of order 1, 2, 3, 4 and 6 with entries -1, 0 and 1, without and with
-    inversion, and the Kronecker square of each. A reduced basis needs no others."""
-    matrices = NEIGHBOUR_CELLS[np.argwhere(triple_products(*[NEIGHBOUR_CELLS] * 3) == 1)].astype(float)
-    matrices = matrices[(np.linalg.matrix_power(matrices, 12) == np.eye(3)).all(axis=(1, 2))]
-    squares = np.einsum("nij,nkl->nikjl", matrices, matrices).reshape(len(matrices), 81)
-    whole = matrices.astype(np.int64)
-    return np.array([numbers_of(whole), numbers_of(-whole)]).T, squares
+def _generating_rotations() -> tuple[Integers, Floats]:
+    """The numbers of the rotations that are tried, and the Kronecker square of each.
+
+    They have entries -1, 0 and 1, as a reduced basis needs no others, and order 2, 3 or 4, as those generate
+    every point group. Of a rotation and its inverse, one is enough.
+    """
+    proper = NEIGHBOUR_CELLS[np.argwhere(triple_products(*[NEIGHBOUR_CELLS] * 3) == 1)]
+    matrices = np.concatenate([proper, -proper]).astype(float)
+    squares = matrices @ matrices
+    chosen = np.zeros(len(matrices), dtype=bool)
+    numbers = np.array(numbers_of(matrices.astype(np.int64)))
+    for inverses in squares, squares @ matrices:  # Of a rotation of order 3, and of order 2 or 4.
+        finite = (inverses @ matrices == np.eye(3)).all(axis=(1, 2))
+        chosen |= finite & (numbers <= numbers_of(inverses.astype(np.int64)))
+    chosen &= numbers != _IDENTITY
+    return numbers[chosen], np.einsum("nij,nkl->nikjl", matrices[chosen], matrices[chosen]).reshape(-1, 81)
 
 
 def lattice_rotations(lattice: Floats, strain: float) -> dict[int, float]:
-    """The rotations that this lattice may have within this strain, each with the least strain that it needs.
+    """Generators that this lattice may have within this strain, each with the least strain that it needs.
 
     With the metric G, tr(G⁻¹ W G Wᵀ) - 3 is 2 Σ ε² for the principal strains ε between the lattice and its
     image. The symmetric lattice lies halfway, and Σ ε² is at most twice the largest ε², as volume is kept.
     """
-    numbers, squares = _finite_rotations()
+    numbers, squares = _generating_rotations()
     metric = lattice @ lattice.T
     needs = np.abs(squares @ (np.linalg.inv(metric).reshape(9, 1) * metric.ravel()).ravel() - 3) / 16
     near = needs < strain**2
-    return dict(zip(numbers[near].ravel().tolist(), np.sqrt(needs[near]).repeat(2).tolist(), strict=True))
+    return dict(zip(numbers[near].tolist(), np.sqrt(needs[near]).tolist(), strict=True))
 
 
 @lru_cache(maxsize=4096)
 def outside(group: frozenset[int], rotations: tuple[int, ...]) -> list[int]:
     """One of these rotations from each double coset of the group, other than the group itself. Any two of
     one double coset generate the same supergroup with it."""
-    if len(group) == 1:
+    if len(group) == 1 or group.issuperset(rotations):
         return [number for number in rotations if number not in group]
     members, seen, found = matrices_of(group), set(group), []
     for number, matrix in zip(rotations, matrices_of(rotations), strict=True):

@@ -81,7 +81,7 @@ class _FoldedSymmetry:
     def candidates(self) -> Iterator[Supergroup]:
         folded = self.folded
         strains = lattice_rotations(folded.lattice, self.settings.max_parent_strain)
-        if folded.multiple == 1 and len(strains) <= self.own.order:
+        if folded.multiple == 1 and self.own.rotations.issuperset(strains):
             return
         group = self._own_group()
         if group is None:

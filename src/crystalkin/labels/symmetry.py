@@ -18,7 +18,7 @@ from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 from crystalkin.labels.canonical import canonical_cell
 from crystalkin.labels.groups import multiplicities, point_group_order
 from crystalkin.labels.label import VACANCY, Label, Species
-from crystalkin.labels.point_groups import generating
+from crystalkin.labels.point_groups import generating, numbers_of
 
 EXACT = 1e-4
 """Å. The tolerance for a cell that has been symmetrised already."""
@@ -59,18 +59,27 @@ class OwnSymmetry(Symmetry):
     @cached_property
     def generators(self) -> tuple[Floats, Floats]:
         """The matrices W and translations t of operations x -> x @ W + t that generate the group."""
-        standard, translations = _standard_generators(self.number)
-        inverse = np.linalg.inv(self.basis)
-        rotations = self.basis @ standard @ inverse
-        return rotations, translations @ inverse + self.origin - self.origin @ rotations
+        standard, translations, chosen = _standard_operations(self.number)
+        rotations = self.basis @ standard[chosen] @ self._inverse
+        return rotations, translations[chosen] @ self._inverse + self.origin - self.origin @ rotations
+
+    @cached_property
+    def rotations(self) -> set[int]:
+        """The numbers of all its rotations."""
+        rotations = self.basis @ _standard_operations(self.number)[0] @ self._inverse
+        return set(numbers_of(np.rint(rotations).astype(np.int64)))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.inv(self.basis)
 
 
 @cache
-def _standard_generators(number: int) -> tuple[Integers, Floats]:
+def _standard_operations(number: int) -> tuple[Integers, Floats, list[int]]:
+    """The rotations and translations in the standard primitive cell, and the positions of generators."""
     listed = moyopy.operations_from_number(number, setting=SETTING, primitive=True)
     rotations = np.array(listed.rotations).transpose(0, 2, 1)
-    chosen = generating(rotations)
-    return rotations[chosen], np.array(listed.translations)[chosen]
+    return rotations, np.array(listed.translations), generating(rotations)
 
 
 class Search:

@@ -4,6 +4,7 @@ This is the vacancy filling of the paper (arXiv 2604.21386, appendix A). A site'
 distances to its nearest neighbours.
 """
 
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -21,8 +22,6 @@ _BLOCK = 200_000
 """Distances in one array. Past this, a grid costs more than the Voronoi construction that it may spare."""
 _BOX = 1.1
 """Å. The edge of the grid's first boxes. It only affects speed."""
-_OFF_FACES = 3.3e-6
-"""Keeps round coordinates off the cell's faces, and off the edges at which they are rounded."""
 _JITTER = 1e-6
 """Å. Moving atoms by this much spares Qhull the costly merging of tetrahedra that share a sphere."""
 
@@ -109,44 +108,38 @@ def find_voids(crystal: Crystal, orbits: list[int], settings: Settings) -> Voids
     return Voids(centres[kept], fillers[kept]) if kept.any() else None
 
 
-def _atoms_around_voids(
-    crystal: Crystal, surroundings: _Surroundings, settings: Settings
-) -> tuple[Floats, float]:
-    """The atoms whose Voronoi vertices may be voids, and the largest radius of a void in Å.
-
-    The cell is cut into boxes, and those that may hold a void are halved a few times. That spares dense
-    structures the Voronoi construction, and shrinks it for others.
-    """
-    bonds = surroundings.templates[:, 0] / settings.void_spacing
+def _elements_with_room(crystal: Crystal, surroundings: _Surroundings) -> NDArray[np.bool_]:
+    """Which elements may have room somewhere. That spares dense structures the Voronoi construction, and
+    shrinks it for others. The cell is cut into boxes, and those that may have room are halved a few times."""
     counts = np.ceil(np.sqrt((crystal.lattice**2).sum(axis=1)) / _BOX).astype(int)
     if counts.prod() * len(surroundings.atoms) > _BLOCK:
-        return padded(crystal.lattice, crystal.positions, bonds.max())[0], bonds.max()
+        return np.ones(len(crystal.elements), dtype=bool)
     box = crystal.lattice / counts[:, None]
-    points = (np.indices(counts).reshape(3, -1).T + 0.5) @ box
+    points = _box_centres(*counts.tolist()) @ box
     corners = _OCTANTS @ box
     slack = float(np.einsum("ij,ij->i", corners, corners).max()) ** 0.5
-    for level in range(5):
+    for _level in range(5):
         roomy = surroundings.with_room(surroundings.squared_distances(points), slack)
         points = points[roomy.any(axis=1)]
-        if level == 4 or not 0 < 8 * len(points) * len(surroundings.atoms) < _BLOCK:
+        if not 0 < 8 * len(points) * len(surroundings.atoms) < _BLOCK:
             break
         corners, slack = corners / 2, slack / 2
         points = (points[:, None] + corners).reshape(-1, 3)
-    if len(points):
-        points = points[surroundings.mismatch(points, slack).min(axis=1) <= settings.void_mismatch]
-    if not len(points):
-        return points, 0
-    # A vertex that joins a void lies this near a box's centre, and its atoms as near as the box's nearest.
-    margin = 2 * (slack + settings.void_merge / 2)
-    squared = surroundings.squared_distances(points)[:, : len(surroundings.atoms)]
-    near = squared < (np.sqrt(np.abs(squared.min(axis=1, keepdims=True))) + margin) ** 2
-    return surroundings.atoms[near.any(axis=0)], bonds[roomy[:, surroundings.elements].any(axis=0)].max()
+    return np.logical_or.reduce(roomy)
 
 
-def _voronoi_vertices(atoms: Floats) -> tuple[Floats, Floats]:
-    """The centre and the radius of each Delaunay tetrahedron's circumscribed sphere."""
+@lru_cache(maxsize=1024)
+def _box_centres(a: int, b: int, c: int) -> Floats:
+    return np.indices((a, b, c)).reshape(3, -1).T + 0.5
+
+
+def _voronoi_vertices(crystal: Crystal, largest: float) -> Floats:
+    """The fractional centres of the empty spheres that touch four atoms, up to this radius in Å."""
     from scipy.spatial import Delaunay, QhullError
 
+    atoms, _ = padded(crystal.lattice, crystal.positions, largest)
+    if len(atoms) < 5:
+        return atoms[:0]
     jittered = atoms + _JITTER * np.sin(np.arange(atoms.size) ** 2).reshape(-1, 3)
     try:
         mesh = Delaunay(jittered, qhull_options="Q0 Q5 Q8")  # No merging, and nothing that is unused.
@@ -155,29 +148,25 @@ def _voronoi_vertices(atoms: Floats) -> tuple[Floats, Floats]:
             mesh = Delaunay(atoms, qhull_options="QJ")  # Qhull jitters them itself, until it succeeds.
         except QhullError as error:
             raise StructureError(f"the search for vacancies failed: {str(error).splitlines()[0]}") from None
-    corners = atoms[mesh.simplices]
-    edges = corners[:, 1:] - corners[:, :1]
-    solid = np.abs(np.linalg.det(edges)) > 1e-2  # The jitter cuts flat ones from the faces of polyhedra.
-    edges = edges[solid]
-    offsets = np.linalg.solve(edges, np.einsum("ijk,ijk->ij", edges, edges)[:, :, None] / 2)[:, :, 0]
-    return corners[solid, 0] + offsets, np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    # Each tetrahedron's plane under the lifting paraboloid gives its circumcentre.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        vertices = mesh.equations[:, :3] / (-2 * mesh.paraboloid_scale * mesh.equations[:, 3:4])
+        points = vertices @ np.linalg.inv(crystal.lattice)
+    inside = np.abs(points - 0.5).max(axis=1) <= 0.5 + 1e-4
+    corners = atoms[mesh.simplices[inside]]
+    radii = vertices[inside] - corners[:, 0]
+    solid = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) > 1e-2  # The jitter adds flat ones.
+    return points[inside][solid & (np.einsum("ij,ij->i", radii, radii) <= largest**2)]
 
 
 def _void_centres(crystal: Crystal, surroundings: _Surroundings, settings: Settings) -> Floats:
     """The fractional centres of the groups of Voronoi vertices that nearly match a template."""
-    atoms, largest = _atoms_around_voids(crystal, surroundings, settings)
-    if len(atoms) < 5:
-        return atoms[:0]
-    vertices, radii = _voronoi_vertices(atoms)
-    wanted = (radii <= largest) & (radii >= surroundings.room.min() - settings.void_merge / 2)
-    points = (vertices[wanted] @ np.linalg.inv(crystal.lattice) + _OFF_FACES) % 1 - _OFF_FACES
-    _, first = np.unique(np.floor((points + _OFF_FACES) * 1e5) @ (1e10, 1e5, 1), return_index=True)
-    points, radii = points[first], radii[wanted][first]
-    vertices = points @ crystal.lattice
-    near = surroundings.mismatch(vertices, settings.void_merge / 2).min(axis=1) <= settings.void_mismatch
-    # At the edge of the atoms that were taken, a sphere may hold others.
-    nearest = surroundings.squared_distances(vertices[near]).min(axis=1)
-    points = points[near][nearest > radii[near] ** 2 - 1e-2]
+    bonds = surroundings.templates[_elements_with_room(crystal, surroundings)[surroundings.elements], 0]
+    if not len(bonds):
+        return np.empty((0, 3))
+    points = _voronoi_vertices(crystal, float(bonds.max()) / settings.void_spacing)
+    mismatch = surroundings.mismatch(points @ crystal.lattice, settings.void_merge / 2)
+    points = points[mismatch.min(axis=1) <= settings.void_mismatch]
     if not len(points):
         return points
     points = _distinct(crystal.lattice, points, 1e-3)
