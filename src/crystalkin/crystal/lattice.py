@@ -33,14 +33,37 @@ def parameters(lattice: Floats) -> tuple[float, ...]:
 
 
 def volume(lattice: Floats) -> float:
-    return abs(float(np.linalg.det(lattice)))
+    return abs(determinant(lattice))
+
+
+def determinant(matrix: NDArray[Any]) -> float:
+    """Of one 3 × 3 matrix, for which LAPACK's overhead is most of the time."""
+    (a, b, c), (d, e, f), (g, h, i) = matrix.tolist()
+    return a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)
+
+
+def inverse(matrix: NDArray[Any]) -> Floats:
+    """Of one 3 × 3 matrix that is not singular, from its cofactors."""
+    (a, b, c), (d, e, f), (g, h, i) = matrix.tolist()
+    x, y, z = e * i - f * h, f * g - d * i, d * h - e * g
+    cofactors = (
+        x,
+        c * h - b * i,
+        b * f - c * e,
+        y,
+        a * i - c * g,
+        c * d - a * f,
+        z,
+        b * g - a * h,
+        a * e - b * d,
+    )
+    scale = a * x + b * y + c * z
+    return np.array([each / scale for each in cofactors]).reshape(3, 3)
 
 
 def reduce_basis(lattice: Floats) -> Integers:
     """The matrix of determinant ±1 for which `matrix @ lattice` is the shortest right-handed basis."""
-    reduced, _ = moyopy.minkowski_reduce(lattice.tolist())
-    matrix = np.rint(np.array(reduced) @ np.linalg.inv(lattice)).astype(np.int64)
-    return matrix if np.linalg.det(reduced) > 0 else -matrix
+    return np.array(moyopy.minkowski_reduce(lattice.tolist())[1], dtype=np.int64).T
 
 
 def squared_distances(lattice: Floats, first: Floats, second: Floats) -> Floats:
@@ -62,9 +85,14 @@ def triple_products(first: NDArray[Any], second: NDArray[Any], third: NDArray[An
 def padded(lattice: Floats, positions: Floats, reach: float) -> tuple[Floats, Integers]:
     """The Cartesian images of sites within `reach` Å of the cell's faces, site by site, and their sites."""
     margins = reach * np.sqrt((np.linalg.inv(lattice) ** 2).sum(axis=0))
-    images = (positions % 1)[:, None] + cells_within(*np.ceil(margins).astype(int).tolist())
-    sites, cells = np.nonzero((np.abs(images - 0.5) <= 0.5 + margins).all(axis=2))
-    return images[sites, cells] @ lattice, sites
+    inside, steps = positions % 1, np.ceil(margins).astype(int).tolist()
+    a, b, c = (
+        np.abs(inside[:, axis, None] + np.arange(-most - 0.5, most)) <= 0.5 + margins[axis]
+        for axis, most in enumerate(steps)
+    )
+    near = a[:, :, None, None] & b[:, None, :, None] & c[:, None, None]
+    sites, cells = near.reshape(len(inside), a.shape[1] * b.shape[1] * c.shape[1]).nonzero()
+    return (inside.take(sites, axis=0) + cells_within(*steps).take(cells, axis=0)) @ lattice, sites
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from crystalkin.crystal.lattice import NEIGHBOUR_CELLS, Floats, Integers, reduce_basis, triple_products
+from crystalkin.crystal.lattice import (
+    NEIGHBOUR_CELLS,
+    Floats,
+    Integers,
+    determinant,
+    reduce_basis,
+    triple_products,
+)
 from crystalkin.crystal.structure import Crystal
 
 _WAVES = (
@@ -49,7 +56,7 @@ def _shortest_bases(lattice: Floats) -> Integers:
     lengths = np.sqrt(((steps @ lattice) ** 2).sum(axis=1))
     edges = np.sort(lengths[[22, 16, 14]])  # The three unit steps.
     first, second, third = (steps[np.abs(lengths - edge) < _TIE * edge] for edge in edges)
-    handedness = 1 if np.linalg.det(lattice) > 0 else -1
+    handedness = 1 if determinant(lattice) > 0 else -1
     i, j, k = np.nonzero(triple_products(first, second, third) == handedness)
     bases = np.stack([first[i], second[j], third[k]], axis=1)
     vectors = bases @ lattice

@@ -6,7 +6,7 @@ thermal motion average out, and mixing and vacancies appear, by the same step.
 
 import numpy as np
 
-from crystalkin.crystal.lattice import Floats, Integers, padded, reduce_basis
+from crystalkin.crystal.lattice import Floats, Integers, inverse, padded, reduce_basis
 from crystalkin.crystal.structure import VACANCY_THRESHOLD
 from crystalkin.labels.parent_cell import Child, ParentCell
 from crystalkin.labels.subcells import subcell_matrices
@@ -57,9 +57,9 @@ def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
     """The average structure in the subcell x @ matrix. None if that leaves too many sites empty, or puts
     two atoms on one."""
     crystal, settings = child.crystal, child.settings
-    lattice = np.linalg.solve(matrix, crystal.lattice)
+    lattice = inverse(matrix) @ crystal.lattice
     reduction = reduce_basis(lattice)
-    lattice, matrix = reduction @ lattice, np.rint(matrix @ np.linalg.inv(reduction)).astype(np.int64)
+    lattice, matrix = reduction @ lattice, np.rint(matrix @ inverse(reduction)).astype(np.int64)
     points = crystal.positions @ matrix
     most = int(len(crystal) / (1 - settings.vacant_share) / multiple + 1e-9)
     bonds = child.bonds
@@ -73,7 +73,7 @@ def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
     np.add.at(sums, sites, offsets - cells)
     centres = centres + sums / np.bincount(sites)[:, None]
 
-    copies = np.rint(cells @ np.linalg.inv(matrix) * multiple).astype(np.int64) % multiple
+    copies = np.rint(cells @ inverse(matrix) * multiple).astype(np.int64) % multiple
     places = ((sites * multiple + copies[:, 0]) * multiple + copies[:, 1]) * multiple + copies[:, 2]
     filling = np.bincount(np.unique(places, return_inverse=True)[1], crystal.occupancies.sum(axis=1))
     if filling.max() > 1 + VACANCY_THRESHOLD or len(filling) < (1 - settings.vacant_share) * multiple * len(

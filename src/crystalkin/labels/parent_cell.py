@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crystalkin.crystal.lattice import Floats, Integers, reduce_basis
+from crystalkin.crystal.lattice import Floats, Integers, inverse, reduce_basis
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.shortest_bonds import ShortestBonds
@@ -69,9 +69,8 @@ class ParentCell:
     """The number of these cells in the child's."""
 
     @cached_property
-    def inverse(self) -> Floats:
-        """Of `matrix`."""
-        return np.linalg.inv(self.matrix)
+    def matrix_inverse(self) -> Floats:
+        return inverse(self.matrix)
 
     def standardised(self, found: Search) -> "ParentCell":
         """The symmetrised, reduced primitive cell that a search of these sites, and of any voids, found."""
@@ -79,14 +78,14 @@ class ParentCell:
         cell = dataset.prim_std_cell
         lattice = np.array(cell.basis)
         reduction = reduce_basis(lattice)
-        inverse = np.linalg.inv(reduction)
-        change = np.rint(np.linalg.inv(dataset.prim_std_linear).T @ inverse).astype(np.int64)
+        back = inverse(reduction)
+        change = np.rint(inverse(np.array(dataset.prim_std_linear)).T @ back).astype(np.int64)
         orbits = np.empty(cell.num_atoms, dtype=np.int64)
         orbits[primitive] = dataset.orbits
         return ParentCell(
             self.child,
             reduction @ lattice,
-            np.array(cell.positions) @ inverse % 1,
+            np.array(cell.positions) @ back % 1,
             self.matrix @ change,
             (self.origin - dataset.prim_std_origin_shift) @ change % 1,
             np.concatenate([primitive[self.sites], primitive[len(self.positions) :]]),
@@ -123,7 +122,7 @@ class ParentCell:
     @cached_property
     def strain(self) -> float:
         """The largest principal strain from this lattice to the child's, once the volumes are equal."""
-        deformation = np.linalg.solve(self.matrix @ self.lattice, self.child.crystal.lattice)
+        deformation = inverse(self.matrix @ self.lattice) @ self.child.crystal.lattice
         most, middle, least = np.linalg.svd(deformation, compute_uv=False).tolist()
         mean = (most * middle * least) ** (1 / 3)
         return max(most / mean - 1, 1 - least / mean)

@@ -9,7 +9,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from crystalkin.crystal.lattice import NEIGHBOUR_CELLS, Floats, Integers, triple_products
+from crystalkin.crystal.lattice import (
+    NEIGHBOUR_CELLS,
+    Floats,
+    Integers,
+    inverse,
+    triple_products,
+)
 
 Permutation = tuple[int, ...]
 """The site to which an operation sends each site."""
@@ -58,7 +64,7 @@ def lattice_rotations(lattice: Floats, strain: float) -> dict[int, float]:
     """
     numbers, squares = _generating_rotations()
     metric = lattice @ lattice.T
-    needs = np.abs(squares @ (np.linalg.inv(metric).reshape(9, 1) * metric.ravel()).ravel() - 3) / 16
+    needs = np.abs(squares @ (inverse(metric).reshape(9, 1) * metric.ravel()).ravel() - 3) / 16
     near = needs < strain**2
     return dict(zip(numbers[near].tolist(), np.sqrt(needs[near]).tolist(), strict=True))
 

@@ -131,7 +131,7 @@ class _FoldedSymmetry:
         if self.own.order == 1:
             return Group.generated({}, len(folded.positions))
         rotations, translations = self.own.generators
-        exact = folded.inverse @ rotations @ folded.matrix
+        exact = folded.matrix_inverse @ rotations @ folded.matrix
         rotations = np.rint(exact)
         if np.abs(exact - rotations).max() > 1e-6:
             return None

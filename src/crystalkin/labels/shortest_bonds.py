@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crystalkin.crystal.lattice import Floats, Integers, volume
+from crystalkin.crystal.lattice import Floats, Integers, inverse, volume
 from crystalkin.crystal.neighbours import contact_vectors
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
@@ -33,7 +33,7 @@ class ShortestBonds:
         np.minimum.at(self.shortest, first, lengths)
         bonded = lengths <= self.shortest[first] * (1 + settings.shortest_bond_spread)
         self._first, self._second, self._lengths = first[bonded], second[bonded], lengths[bonded]
-        self._vectors = vectors[bonded] @ np.linalg.inv(crystal.lattice)
+        self._vectors = vectors[bonded] @ inverse(crystal.lattice)
 
     def changes(self, lattice: Floats, moves: Floats) -> Floats:
         """For each site, the largest relative change in the length of one of its bonds, once the cell is

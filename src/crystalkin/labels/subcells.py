@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from crystalkin.crystal.elements import ELECTRONEGATIVITY
-from crystalkin.crystal.lattice import Floats, Integers
+from crystalkin.crystal.lattice import Floats, Integers, inverse
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.shortest_bonds import atomic_spacing
@@ -53,7 +53,7 @@ def _intensities(crystal: Crystal, settings: Settings) -> tuple[Integers, Floats
     weights = weights / weights.sum(axis=1, keepdims=True)
     a, b, c = (np.sqrt((crystal.lattice**2).sum(axis=1)) / resolution).astype(int).tolist()
     box = np.indices((a + 1, 2 * b + 1, 2 * c + 1)).reshape(3, -1).T - (0, b, c)
-    vectors = box @ np.linalg.inv(crystal.lattice).T
+    vectors = box @ inverse(crystal.lattice).T
     squares = np.einsum("ij,ij->i", vectors, vectors) * resolution**2
     kept = squares < 1
     kept[: (2 * b + 1) * (2 * c + 1) // 2 + 1] = False  # 000, and the Friedel mates in the plane h = 0.

@@ -76,11 +76,11 @@ class Supergroup:
             return False
         rotations = list(lower.group.generators)
         if lower.folded.matrix is not self.folded.matrix:
-            exact = lower.folded.inverse @ self.folded.matrix
+            exact = lower.folded.matrix_inverse @ self.folded.matrix
             if np.abs(exact - np.rint(exact)).max() > 1e-6:
                 return False
             if rotations:
-                exact = self.folded.inverse @ lower.folded.matrix @ matrices_of(rotations) @ exact
+                exact = self.folded.matrix_inverse @ lower.folded.matrix @ matrices_of(rotations) @ exact
                 if np.abs(exact - np.rint(exact)).max() > 1e-6:
                     return False
                 rotations = numbers_of(np.rint(exact).astype(np.int64))

@@ -12,7 +12,7 @@ import moyopy
 import numpy as np
 
 from crystalkin.crystal.errors import StructureError
-from crystalkin.crystal.lattice import Floats, Integers
+from crystalkin.crystal.lattice import Floats, Integers, inverse
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 from crystalkin.labels.canonical import canonical_cell
@@ -71,7 +71,7 @@ class OwnSymmetry(Symmetry):
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.inv(self.basis)
+        return inverse(self.basis)
 
 
 @cache
@@ -112,7 +112,7 @@ class Search:
     def misfit(self, crystal: Crystal, ideal: Crystal) -> float:
         """Å. About how far an atom or a corner of the searched cell lies from its idealised place."""
         basis = np.array(self.dataset.prim_std_linear).T
-        offsets = (crystal.positions - self.dataset.prim_std_origin_shift) @ np.linalg.inv(basis)
+        offsets = (crystal.positions - self.dataset.prim_std_origin_shift) @ inverse(basis)
         offsets -= ideal.positions[self.primitive_sites]
         moves = (offsets - np.rint(offsets)) @ ideal.lattice
         given, metric = basis @ crystal.lattice, ideal.lattice @ ideal.lattice.T

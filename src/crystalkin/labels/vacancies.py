@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crystalkin.crystal.errors import StructureError
-from crystalkin.crystal.lattice import Floats, Integers, padded, squared_distances
+from crystalkin.crystal.lattice import Floats, Integers, inverse, padded, squared_distances
 from crystalkin.crystal.neighbours import close_pairs
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
@@ -151,7 +151,7 @@ def _voronoi_vertices(crystal: Crystal, largest: float) -> Floats:
     # Each tetrahedron's plane under the lifting paraboloid gives its circumcentre.
     with np.errstate(divide="ignore", invalid="ignore"):
         vertices = mesh.equations[:, :3] / (-2 * mesh.paraboloid_scale * mesh.equations[:, 3:4])
-        points = vertices @ np.linalg.inv(crystal.lattice)
+        points = vertices @ inverse(crystal.lattice)
     inside = np.abs(points - 0.5).max(axis=1) <= 0.5 + 1e-4
     corners = atoms[mesh.simplices[inside]]
     radii = vertices[inside] - corners[:, 0]
