@@ -160,13 +160,13 @@ class Settings(BaseModel):
     """A site that is no fuller than this is no part of a type."""
     proton_bond: PositiveFloat = 1.3
     """Å. Hydrogen this near to C, N, O or F is bound to it, and is no part of a type."""
-    derivative_shift: PositiveFloat = 1.2
+    derivative_shift: PositiveFloat = 0.85
     """Å. How far an atom may lie from its site in a type from which a structure is said to derive."""
-    derivative_strain: PositiveFloat = 0.2
+    derivative_strain: PositiveFloat = 0.15
     """As `derivative_shift`, for the cell."""
-    derivative_exact: PositiveFloat = 0.3
+    derivative_exact: PositiveFloat = 0.4
     """Å. Only a mapping this close (its shift plus twice its strain) may put cations and anions on one orbit
-    of such a type, as sphalerite does on diamond's."""
+    of such a type, as sphalerite does on diamond's, or lead to a type that has only one orbit."""
     catalogue_size: PositiveInt = 256
     """How many of one dataset's members of a type are kept at hand, to choose a query's analogues from."""
 
@@ -205,6 +205,8 @@ class Settings(BaseModel):
     """Å. A predicted parent's odds fall by a factor of e for each such shift of its atoms."""
     same_group_odds: PositiveFloat = 0.3
     """The factor on a predicted parent that gains no symmetry, and so mixes sites that differ in shape."""
+    precedent_odds: PositiveFloat = 3.0
+    """The factor on a predicted parent whose type is disordered on the same orbits in another system."""
     least_prediction: PositiveFloat = 0.05
     """The least score, against the structure itself, at which a parent is predicted."""
 

@@ -16,6 +16,7 @@ from crystalkin.crystal.structure import Crystal
 from crystalkin.ingest.nodes import Tables
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
+from crystalkin.lineage.classic_types import classic_aristotype
 from crystalkin.lineage.evidence import evidence_of
 from crystalkin.lineage.frameworks import Framework, framework_of, simplified, wyckoff_sequence
 from crystalkin.lineage.type_catalogue import Member, catalogue_entry, read_catalogue, varied, write_catalogue
@@ -135,8 +136,10 @@ class _Sorting:
             for p in made
             for row in p["entries"]
         ]
-        return (self.stored.get(leader) or self._new_type(leader)) | {
-            "name": type_name(cell, entries),
+        row = self.stored.get(leader) or self._new_type(leader)
+        aristotype = classic_aristotype(self.form(leader)) if row["parent_sets"] else None
+        return row | {
+            "name": type_name(cell, entries, aristotype),
             "formula": simplest(entries).formula if entries else cell.crystal.formula,
             "inferred": not made,
             "phases": len(made),

@@ -30,6 +30,7 @@ _READ_TOGETHER = 5000
 """Phases."""
 _MOST_LISTED = 200
 """With more Wyckoff sets than this, reading all phases is quicker than testing each against the list."""
+_UNDERIVED = -1
 
 
 def _columns(name: str, *columns: str) -> Table:
@@ -67,6 +68,8 @@ class _Planning:
         """Each with its `wyckoff_set` and `parent_sets`, as the graph will have them."""
         self.reshuffled: set[str] = set()
         """The Wyckoff sets in which a type has come or gone."""
+        self.retried: set[str] = set()
+        """The types whose derivation failed in an earlier ingest."""
 
     def _read(self, table: Table, keys: Iterable[str]) -> list[Values]:
         wanted = sorted(keys)
@@ -135,6 +138,7 @@ class _Planning:
                 for key in old:
                     del self.types[key]
                 self.types |= new
+        self.retried.update(row["key"] for row in group.types if row["size"] == _UNDERIVED)
         before = {phase["key"]: phase["type"] for phase in group.phases}
         moved = [row for row in tables.get("HAS_TYPE", ()) if row["to_key"] != before[row["from_key"]]]
         change.added["HAS_TYPE"] += moved
@@ -143,14 +147,14 @@ class _Planning:
 
     def link(self) -> None:
         """Derive the new types, and those that propose a Wyckoff set whose types have changed."""
-        if not self.reshuffled:
+        if not (self.reshuffled or self.retried):
             return
         new = {row["key"]: row for row in self.change.added["StructureType"]}
         proposed = {key: row["parent_sets"].split() for key, row in self.types.items()}
         children = {
             key
             for key, sets in proposed.items()
-            if sets and (key in new or not self.reshuffled.isdisjoint(sets))
+            if sets and (key in new or key in self.retried or not self.reshuffled.isdisjoint(sets))
         }
         sets = _by(self.types.values(), "wyckoff_set")
         wanted = children.union(
@@ -187,7 +191,13 @@ class _Planning:
                 self.change.added["DERIVES_FROM"] += now[key]
 
     def _underived(self, child: Descendant, cause: str) -> list[Values]:
+        """A `size` that no type has makes the next ingest try again."""
         self.failures[child.key] = cause
+        rows = self.change.added["StructureType"] + self.change.updated["StructureType"]
+        if not (own := [row for row in rows if row["key"] == child.key]):
+            own = self._read(NODES["StructureType"], [child.key])
+            self.change.updated["StructureType"] += own
+        own[0]["size"] = _UNDERIVED
         return []
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import moyopy
@@ -12,10 +13,11 @@ from crystalkin.crystal.lattice import from_parameters, squared_distances
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.groups import without_hand
+from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.symmetry import SETTING
 from crystalkin.lineage.frameworks import Framework, framework_of
-from crystalkin.lineage.type_mappings import fitting, type_limits
+from crystalkin.lineage.type_mappings import aristotypes, fitting, keeps_ions_apart, type_limits
 
 
 def classic_name(cell: Framework) -> str | None:
@@ -23,6 +25,22 @@ def classic_name(cell: Framework) -> str | None:
     prototypes = _prototypes(without_hand(cell.space_group), cell.settings)
     fits = fitting(cell, prototypes, type_limits(cell.settings, between_members=True))
     return fits[0][0] if fits else None
+
+
+def classic_aristotype(labelled: Labelled) -> str | None:
+    """The name of the nearest prototype from which a structure derives with its cations and anions apart."""
+    settings = labelled.settings
+    for _, ideals in groupby(aristotypes(labelled), key=lambda ideal: ideal.index):
+        found = [
+            (round(mapping.cost, 4), name)
+            for ideal in ideals
+            if (prototypes := _prototypes(without_hand(ideal.parent.label.space_group), settings))
+            for name, mapping in ideal.derivations(prototypes, type_limits(settings))
+            if keeps_ions_apart(mapping)
+        ]
+        if found:
+            return min(found)[1]
+    return None
 
 
 @cache

@@ -1,14 +1,15 @@
 """Predict which of a structure's inferred parents is most likely to form.
 
-Each parent gets odds against the structure staying as it is, as a product of three factors:
+Each parent gets odds against the structure staying as it is, as a product of four factors:
 
 - chemistry: for each element that joins others on a site, how often they share one in the references;
 - parsimony: crystals have few kinds of site (Pauling's fifth rule), so a parent gains by each that it saves;
-- geometry: a parent loses by the distance that atoms must move to reach it.
+- geometry: a parent loses by the distance that atoms must move to reach it;
+- precedent: a parent gains if its structure type is disordered on the same orbits in other chemistries.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
@@ -25,6 +26,15 @@ class Prediction(NamedTuple):
     reason: str
 
 
+class Precedent(NamedTuple):
+    """What the experimental references show of a parent's structure type, in other chemical systems."""
+
+    type_name: str
+    disordered: int
+    """The systems in which it is disordered on the orbits on which the parent is."""
+    systems: int
+
+
 class _Candidate(NamedTuple):
     odds: float
     position: int
@@ -33,10 +43,15 @@ class _Candidate(NamedTuple):
 
 
 def likely_parent(
-    labelled: Labelled, sharing: SiteSharing, settings: Settings, exclude: Collection[Label] = ()
+    labelled: Labelled,
+    sharing: SiteSharing,
+    settings: Settings,
+    exclude: Collection[Label] = (),
+    precedents: Mapping[Label, Precedent] | None = None,
 ) -> Prediction | None:
     """The best of the parents that mix something new and that are not in `exclude`."""
     candidates, unmixed = [], 1.0
+    precedents = {label: each for label, each in (precedents or {}).items() if each.disordered}
     for position, parent in enumerate(labelled.parents):
         chemistry = None if parent.label in exclude else _chemistry(labelled, parent.label, sharing, settings)
         if chemistry is None or not parent.ancestor:
@@ -47,6 +62,7 @@ def likely_parent(
             unmixed = max(unmixed, odds)
         else:
             odds *= settings.same_group_odds if parent.subgroup_index == 1 else 1
+            odds *= settings.precedent_odds if parent.label in precedents else 1
             candidates.append(_Candidate(odds, position, chemistry))
     total = unmixed + sum(candidate.odds for candidate in candidates)
     for odds, position, chemistry in sorted(candidates, key=lambda each: -round(math.log(each.odds), 6)):
@@ -56,6 +72,11 @@ def likely_parent(
         credible = odds / (unmixed + odds) * cap >= settings.least_prediction
         if credible and (ancestor := ancestor_at(labelled, position)):
             reason = f"{_evidence(sharing, weakest)}; atoms move by at most {ancestor.mapping.shift:.2f} Å"
+            if seen := precedents.get(ancestor.parent.label):
+                reason += (
+                    f"; the {seen.type_name} type is disordered on these sites in {seen.disordered} "
+                    f"of the {seen.systems} other systems that have it"
+                )
             return Prediction(ancestor.parent.label, max(round(odds / total * cap, 3), 0.001), reason)
     return None
 

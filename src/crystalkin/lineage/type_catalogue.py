@@ -16,11 +16,12 @@ import numpy as np
 from crystalkin.crystal.elements import SYMBOLS
 from crystalkin.crystal.lattice import Integers
 from crystalkin.crystal.settings import Settings
-from crystalkin.crystal.structure import Crystal
+from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 from crystalkin.lineage.frameworks import Framework
 from crystalkin.lineage.type_mappings import Alignment
 
 ELEMENT_NUMBERS = {symbol: number for number, symbol in enumerate(SYMBOLS)}
+MIXED, VACANT = 1, 2
 
 Stored = dict[str, Any]
 
@@ -37,6 +38,12 @@ def main_elements(cell: Framework) -> Integers:
     """For each site, the number in `SYMBOLS` of the element that it holds most of."""
     numbers = np.array([ELEMENT_NUMBERS[each] for each in cell.crystal.elements])
     return numbers[cell.crystal.occupancies.argmax(axis=1)]
+
+
+def disorder_of(crystal: Crystal) -> Integers:
+    """For each site, `MIXED` if it holds several elements, plus `VACANT` if it is partly empty."""
+    mixed = np.count_nonzero(crystal.occupancies, axis=1) > 1
+    return MIXED * mixed + VACANT * (1 - crystal.occupancies.sum(axis=1) >= VACANCY_THRESHOLD)
 
 
 class Member:
@@ -60,6 +67,7 @@ class Member:
                 alignment.sites.tolist(),
             ],
             "elements": main_elements(cell)[alignment.sites].tolist(),
+            "disorder": disorder_of(cell.crystal)[alignment.sites].tolist(),
         }
         return cls(stored, cell.settings)
 
@@ -95,6 +103,15 @@ class KnownType:
     def elements(self) -> Integers:
         """By member and by site of the leader, the main element there."""
         return np.array([member.stored["elements"] for member in self.members])
+
+    @cached_property
+    def disorder(self) -> Integers:
+        """The same for `disorder_of`."""
+        return np.array([member.stored["disorder"] for member in self.members])
+
+    @cached_property
+    def systems(self) -> list[str]:
+        return [member.fields["chemical_system"] for member in self.members]
 
 
 def catalogue_entry(key: str, name: str, leader: Framework, members: Sequence[Member]) -> Stored:

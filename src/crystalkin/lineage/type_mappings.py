@@ -137,15 +137,19 @@ class Aristotype:
 
 
 def aristotypes(labelled: Labelled) -> list[Aristotype]:
-    """One for each geometry among a structure's parents, by rising subgroup index."""
+    """One for each geometry among a structure's parents, the nearest first."""
     if "aristotypes" not in labelled.derived:
         found: dict[tuple[int, str, float], Aristotype] = {}
         for parent in labelled.parents:
             if (index := parent.subgroup_index or 1) > 1 and parent.ancestor:
                 each = Aristotype(labelled, parent, index)
                 found.setdefault((index, each.wyckoff_set, parent.shift), each)
-        labelled.derived["aristotypes"] = [found[key] for key in sorted(found)]
+        labelled.derived["aristotypes"] = sorted(found.values(), key=_remoteness)
     return labelled.derived["aristotypes"]
+
+
+def _remoteness(ideal: Aristotype) -> tuple[int, bool, float, str]:
+    return ideal.index, ideal.parent.method == "vacancy", round(ideal.parent.shift, 2), ideal.wyckoff_set
 
 
 def is_informative(mapping: Mapping) -> bool:
@@ -153,7 +157,8 @@ def is_informative(mapping: Mapping) -> bool:
     settings = mapping.child.settings
     if not (mapping.within(derivative_limits(settings)) and mapping.index):
         return False
-    return mapping.cost <= settings.derivative_exact or keeps_ions_apart(mapping)
+    is_packing = not mapping.parent.orbits.any()  # One orbit, as in fcc, which any dense alloy is near.
+    return mapping.cost <= settings.derivative_exact or (not is_packing and keeps_ions_apart(mapping))
 
 
 def keeps_ions_apart(mapping: Mapping) -> bool:

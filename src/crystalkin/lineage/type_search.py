@@ -77,7 +77,8 @@ def nearest_type(
         if not types:
             continue
         form = ideal.cell if ideal else cell
-        for known, step in fitting(form, ((each, each[0].leader) for each in types.values()), loose):
+        for key, step in fitting_types(form, types):
+            known = types[key]
             onto_leader = ideal.alignment.then(Alignment.of(step)) if ideal else Alignment.of(step)
             mapping = onto_leader.mapping(cell, known[0].leader) if ideal else step
             if index > 1 and not is_informative(mapping):
@@ -103,6 +104,15 @@ def nearest_type(
     return None
 
 
+def fitting_types(cell: Framework, types: ByKey[str, Sequence[KnownType]]) -> list[tuple[str, Mapping]]:
+    """The types whose leaders are within the limits between members, the closest first."""
+    key = "types", *types
+    if key not in cell.derived:
+        leaders = ((name, each[0].leader) for name, each in types.items())
+        cell.derived[key] = fitting(cell, leaders, type_limits(cell.settings, between_members=True))
+    return cell.derived[key]
+
+
 def candidates(labelled: Labelled) -> Iterator[tuple[int, Aristotype | None]]:
     """The structure's own framework, as None, and those that it proposes, the nearest first.
 
@@ -116,28 +126,38 @@ def candidates(labelled: Labelled) -> Iterator[tuple[int, Aristotype | None]]:
 
 
 def _is_noise(labelled: Labelled, ideal: Aristotype) -> bool:
-    parent = ideal.parent
-    if parent.method != "displacive" or parent.shift > labelled.settings.same_shift:
+    """Whether the structure is the `same` as a parent of that group."""
+    if ideal.parent.shift > labelled.settings.same_shift:
         return False
-    ancestor = ancestor_at(labelled, labelled.parents.index(parent))
-    return ancestor is not None and is_same(ancestor.mapping)
+    ancestors = (
+        ancestor_at(labelled, position)
+        for position, parent in enumerate(labelled.parents)
+        if parent.method == "displacive"
+        and parent.subgroup_index == ideal.index
+        and wyckoff_set(parent.label) == ideal.wyckoff_set
+    )
+    return any(each and is_same(each.mapping) for each in ancestors)
 
 
 def _nearest_members(
     cell: Framework, onto_leader: Alignment, known: Sequence[KnownType]
 ) -> Iterator[tuple[str, Member, Alignment]]:
-    """By the mean unlikeness of the elements that meet on a site, each in the setting where that is least."""
-    leader = known[0].leader
-    costs = element_costs(cell, onto_leader, len(leader))
-    settings, ranked = equivalent_settings(leader), []
-    images = np.array([each.sites for each in settings])
-    for each in known:
-        distances = costs[np.arange(len(leader)), each.elements[:, images]].sum(axis=2).round(6)
+    """Chemically nearest first, each in the setting where it is nearest."""
+    settings, ranked = equivalent_settings(known[0].leader), []
+    for each, distances in zip(known, member_distances(cell, onto_leader, known), strict=True):
         least = distances.min(axis=1)
         for place in least.argsort(kind="stable")[:_MEMBERS_TRIED].tolist():
             ranked.append((least[place], each.dataset, place, each, settings[distances[place].argmin()]))
     for _, dataset, place, each, setting in sorted(ranked, key=lambda row: row[:3]):
         yield dataset, each.members[place], setting
+
+
+def member_distances(cell: Framework, onto_leader: Alignment, known: Sequence[KnownType]) -> list[Floats]:
+    """For each dataset, by member and by equivalent setting: how unlike the elements that meet are."""
+    leader = known[0].leader
+    costs = element_costs(cell, onto_leader, len(leader))
+    images = np.array([each.sites for each in equivalent_settings(leader)])
+    return [costs[np.arange(len(leader)), each.elements[:, images]].sum(axis=2).round(6) for each in known]
 
 
 def element_costs(cell: Framework, alignment: Alignment, sites: int) -> Floats:

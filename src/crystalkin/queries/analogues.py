@@ -3,19 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import composition_distance
+from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage import mapping
 from crystalkin.lineage.end_members import substitution
 from crystalkin.lineage.evidence import evidence_of
 from crystalkin.lineage.frameworks import simplified
+from crystalkin.lineage.prediction import Precedent
 from crystalkin.lineage.type_catalogue import KnownType, Member, read_catalogue
 from crystalkin.lineage.type_mappings import in_angstroms
+from crystalkin.lineage.type_precedents import precedents
 from crystalkin.lineage.type_search import Analogue, nearest_type, wyckoff_sets
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Values, structure_key, unpack
@@ -33,6 +36,8 @@ class TypeFinding(NamedTuple):
     structure_type: TypeMatch | None = None
     """None if the type is new."""
     analogues: tuple[Link, ...] = ()
+    precedents: Mapping[Label, Precedent] | None = None
+    """What the types say of the query's disordered parents."""
 
 
 class TypeQuery(NamedTuple):
@@ -53,7 +58,7 @@ def find_types(
 ) -> list[TypeFinding | str]:
     """For each query, its type among the datasets of `kinds`, or why the search failed.
 
-    `listed` asks for the analogues too.
+    `listed` asks for the analogues and the precedents too.
     """
     proposals = list(
         workers.map(_propose, (query.labelled for query in queries), _cause, seconds=SEARCH_SECONDS)
@@ -98,6 +103,7 @@ def _propose(labelled: Labelled) -> tuple[Labelled | None, list[str]] | str:
 def _search(search: _Search, kinds: Mapping[str, Kind], most: int) -> TypeFinding | str:
     labelled, key = search.query
 
+    @cache
     def catalogue(name: str) -> dict[str, list[KnownType]]:
         types = defaultdict(list)
         for row in search.catalogues.get(name, ()):
@@ -117,8 +123,10 @@ def _search(search: _Search, kinds: Mapping[str, Kind], most: int) -> TypeFindin
         return key is not None and key == structure_key(dataset, member.fields["id"])
 
     found = nearest_type(search.form or labelled, catalogue, has_other_elements, most, is_itself)
+    experimental = [name for name, kind in kinds.items() if kind == "experimental"]
+    evidence = precedents(labelled, catalogue, experimental) if most and not search.form else None
     if found is None:
-        return TypeFinding()
+        return TypeFinding(precedents=evidence)
     known, isotype = found.known[0], found.subgroup_index == 1
     row = TypeMatch(
         key=known.key,
@@ -126,9 +134,8 @@ def _search(search: _Search, kinds: Mapping[str, Kind], most: int) -> TypeFindin
         relation="isotype" if isotype else "derivative",
         subgroup_index=found.subgroup_index,
     )
-    return TypeFinding(
-        row, tuple(_link(each, "isotype" if isotype else "aristotype", kinds) for each in found.analogues)
-    )
+    links = (_link(each, "isotype" if isotype else "aristotype", kinds) for each in found.analogues)
+    return TypeFinding(row, tuple(links), evidence)
 
 
 @lru_cache(maxsize=2048)

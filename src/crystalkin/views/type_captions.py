@@ -12,10 +12,10 @@ def type_line(row: MatchRow) -> str:
     found, nearest = row.structure_type, next(iter(row.analogues), None)
     if found is None:
         return "a new structure type"
-    if found.relation == "isotype":
-        text = f"{found.name} type"
-    else:
-        text = f"{_derivation(nearest)} of the {found.name} type, index {found.subgroup_index}"
+    name, bracket, rest = found.name.partition(" (")
+    text = f"{name} type{bracket}{rest}"
+    if found.relation != "isotype":
+        text = f"{_derivation(nearest)} of the {text}, index {found.subgroup_index}"
     if nearest is None:
         return text
     example = " ".join(filter(None, (mineral_name(nearest.name), nearest.formula)))
