@@ -1,15 +1,17 @@
-"""Give a batch of queries their structure types, and the references of those types."""
+"""Give queries their structure types, and the references of those types.
+
+A worker says which Wyckoff sets a query needs, the main process reads their catalogues, and a worker searches
+those.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import composition_distance
-from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage import mapping
 from crystalkin.lineage.end_members import substitution
@@ -18,7 +20,7 @@ from crystalkin.lineage.frameworks import simplified
 from crystalkin.lineage.prediction import Precedent
 from crystalkin.lineage.type_catalogue import KnownType, Member, read_catalogue
 from crystalkin.lineage.type_mappings import in_angstroms
-from crystalkin.lineage.type_precedents import precedents
+from crystalkin.lineage.type_precedents import precedent
 from crystalkin.lineage.type_search import Analogue, nearest_type, wyckoff_sets
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Values, structure_key, unpack
@@ -36,106 +38,79 @@ class TypeFinding(NamedTuple):
     structure_type: TypeMatch | None = None
     """None if the type is new."""
     analogues: tuple[Link, ...] = ()
-    precedents: Mapping[Label, Precedent] | None = None
-    """What the types say of the query's disordered parents."""
 
 
 class TypeQuery(NamedTuple):
-    labelled: Labelled
+    form: Labelled
+    """The query, simplified."""
+    system: str
+    """That of the query itself."""
+    wyckoff_sets: list[str]
     key: str | None = None
     """Set for a stored structure, which is no reference for itself."""
 
-
-class _Search(NamedTuple):
-    query: TypeQuery
-    form: Labelled | None
-    """The query simplified, where that changes it."""
-    catalogues: dict[str, list[Values]]
+    @classmethod
+    def of(cls, labelled: Labelled, key: str | None = None) -> "TypeQuery":
+        form = simplified(labelled)
+        return cls(form, labelled.system, wyckoff_sets(form), key)
 
 
-def find_types(
-    store: Store, workers: Workers, queries: Sequence[TypeQuery], kinds: Mapping[str, Kind], *, listed: bool
-) -> list[TypeFinding | str]:
-    """For each query, its type among the datasets of `kinds`, or why the search failed.
+class TypeSearch:
+    """A query with the catalogues that it needs, which stay packed until a worker reaches them."""
 
-    `listed` asks for the analogues and the precedents too.
-    """
-    proposals = list(
-        workers.map(_propose, (query.labelled for query in queries), _cause, seconds=SEARCH_SECONDS)
-    )
-    sets = {n: each[1] for n, each in enumerate(proposals) if not isinstance(each, str)}
-    catalogues = store.read(partial(_read_catalogues, sets=set().union(*sets.values()), datasets=kinds))
-    found: list[TypeFinding | str] = [each if isinstance(each, str) else TypeFinding() for each in proposals]
-    # Queries with the same highest parent travel together, and share its catalogue.
-    order = sorted(
-        (n for n in sets if not catalogues.keys().isdisjoint(sets[n])), key=lambda n: sets[n][::-1]
-    )
-    searches = (
-        _Search(queries[n], proposal[0], {name: catalogues[name] for name in sets[n] if name in catalogues})
-        for n in order
-        if not isinstance(proposal := proposals[n], str)
-    )
-    work = partial(_search, kinds=dict(kinds), most=MOST_ANALOGUES if listed else 0)
-    for n, result in zip(order, workers.map(work, searches, _cause, seconds=SEARCH_SECONDS), strict=True):
-        found[n] = result
-    return found
+    def __init__(self, query: TypeQuery, catalogues: Mapping[str, list[Values]], kinds: Mapping[str, Kind]) -> None:
+        self.query, self.kinds = query, kinds
+        self.packed = {name: catalogues[name] for name in query.wyckoff_sets if name in catalogues}
+        self._unpacked: dict[str, dict[str, list[KnownType]]] = {}
 
+    def run(self, most: int = MOST_ANALOGUES) -> TypeFinding:
+        """With up to `most` analogues."""
+        found = nearest_type(self.query.form, self._catalogue, self._is_itself, self._has_other_elements, most)
+        if found is None:
+            return TypeFinding()
+        known, isotype = found.known[0], found.subgroup_index == 1
+        row = TypeMatch(
+            key=known.key,
+            name=known.name,
+            relation="isotype" if isotype else "derivative",
+            subgroup_index=found.subgroup_index,
+        )
+        return TypeFinding(row, tuple(self._link(each, isotype) for each in found.analogues))
 
-def _cause(item: object, cause: str) -> str:
-    return f"its structure type could not be searched for: {cause}"
+    def precedent(self, labelled: Labelled, position: int) -> Precedent | None:
+        """For the query's parent at this position. The parents of a simplified query are others."""
+        experimental = [name for name, kind in self.kinds.items() if kind == "experimental"]
+        return precedent(labelled, position, self._catalogue, experimental) if labelled is self.query.form else None
 
+    def _catalogue(self, name: str) -> dict[str, list[KnownType]]:
+        if name not in self._unpacked:
+            types = defaultdict(list)
+            for row in self.packed.get(name, ()):
+                if row["failure"]:
+                    raise StructureError(
+                        f"the references with the orbits {name} have no types ({row['failure']}); "
+                        "run their ingest again"
+                    )
+                for known in _known_types(row["catalogue"], self.query.form.settings, row["dataset"]):
+                    types[known.key].append(known)
+            self._unpacked[name] = dict(sorted(types.items()))
+        return self._unpacked[name]
 
-def _read_catalogues(
-    reader: Reader, sets: Collection[str], datasets: Collection[str]
-) -> dict[str, list[Values]]:
-    keys = sorted(structure_key(dataset, name) for dataset in datasets for name in sets)
-    catalogues = defaultdict(list)
-    for row in reader.rows(lookup("type_catalogues"), keys=keys) if keys else ():
-        catalogues[row["wyckoff_set"]].append(row)
-    return dict(catalogues)
+    def _is_itself(self, dataset: str, member: Member) -> bool:
+        return self.query.key is not None and self.query.key == structure_key(dataset, member.fields["id"])
 
+    def _has_other_elements(self, member: Member) -> bool:
+        return bool(member.fields["chemical_system"] != self.query.system)
 
-def _propose(labelled: Labelled) -> tuple[Labelled | None, list[str]] | str:
-    form = simplified(labelled)
-    return None if form is labelled else form, wyckoff_sets(form)
-
-
-def _search(search: _Search, kinds: Mapping[str, Kind], most: int) -> TypeFinding | str:
-    labelled, key = search.query
-
-    @cache
-    def catalogue(name: str) -> dict[str, list[KnownType]]:
-        types = defaultdict(list)
-        for row in search.catalogues.get(name, ()):
-            if row["failure"]:
-                raise StructureError(
-                    f"the references with the orbits {name} have no types ({row['failure']}); "
-                    "run their ingest again"
-                )
-            for known in _known_types(row["catalogue"], labelled.settings, row["dataset"]):
-                types[known.key].append(known)
-        return dict(sorted(types.items()))
-
-    def has_other_elements(dataset: str, member: Member) -> bool:
-        return bool(member.fields["chemical_system"] != labelled.system)
-
-    def is_itself(dataset: str, member: Member) -> bool:
-        return key is not None and key == structure_key(dataset, member.fields["id"])
-
-    found = nearest_type(search.form or labelled, catalogue, has_other_elements, most, is_itself)
-    experimental = [name for name, kind in kinds.items() if kind == "experimental"]
-    evidence = precedents(labelled, catalogue, experimental) if most and not search.form else None
-    if found is None:
-        return TypeFinding(precedents=evidence)
-    known, isotype = found.known[0], found.subgroup_index == 1
-    row = TypeMatch(
-        key=known.key,
-        name=known.name,
-        relation="isotype" if isotype else "derivative",
-        subgroup_index=found.subgroup_index,
-    )
-    links = (_link(each, "isotype" if isotype else "aristotype", kinds) for each in found.analogues)
-    return TypeFinding(row, tuple(links), evidence)
+    def _link(self, analogue: Analogue, isotype: bool) -> Link:
+        fields = analogue.member.fields
+        return Link(
+            **{name: fields[name] for name in ("id", "formula", "name", "citation", "doi")},
+            dataset=analogue.dataset,
+            kind=self.kinds[analogue.dataset],
+            label=fields["sword"],
+            **type_link_fields(analogue.mapping, "isotype" if isotype else "aristotype", query_is_child=True),
+        )
 
 
 @lru_cache(maxsize=2048)
@@ -143,31 +118,55 @@ def _known_types(text: str, settings: Settings, dataset: str) -> list[KnownType]
     return read_catalogue(unpack(text), settings, dataset)
 
 
-def _link(analogue: Analogue, relation: TypeRelation, kinds: Mapping[str, Kind]) -> Link:
-    fields = analogue.member.fields
-    return Link(
-        **{name: fields[name] for name in ("id", "formula", "name", "citation", "doi")},
-        dataset=analogue.dataset,
-        kind=kinds[analogue.dataset],
-        label=fields["sword"],
-        **type_link_fields(analogue.mapping, relation, query_is_child=True),
-    )
+def read_catalogues(reader: Reader, queries: Collection[TypeQuery], datasets: Collection[str]) -> dict[str, list[Values]]:
+    """By Wyckoff set, that of each dataset which has one."""
+    sets = {name for query in queries for name in query.wyckoff_sets}
+    keys = sorted(structure_key(dataset, name) for dataset in datasets for name in sets)
+    catalogues = defaultdict(list)
+    for row in reader.rows(lookup("type_catalogues"), keys=keys) if keys else ():
+        catalogues[row["wyckoff_set"]].append(row)
+    return dict(catalogues)
 
 
-def type_link_fields(
-    step: mapping.Mapping, relation: TypeRelation, *, query_is_child: bool
-) -> dict[str, Any]:
+def find_types(
+    store: Store, workers: Workers, structures: Sequence[tuple[Labelled, str | None]], kinds: Mapping[str, Kind]
+) -> list[TypeFinding | str]:
+    """For each structure and its key, its type among the datasets of `kinds`, or why the search failed.
+
+    It lists no analogues.
+    """
+    prepared = list(workers.map(_prepare, structures, _cause, seconds=SEARCH_SECONDS))
+    queries = {n: each for n, each in enumerate(prepared) if isinstance(each, TypeQuery)}
+    catalogues = store.read(partial(read_catalogues, queries=queries.values(), datasets=kinds))
+    searches = {n: search for n, query in queries.items() if (search := TypeSearch(query, catalogues, kinds)).packed}
+    results = workers.map(_type_alone, searches.values(), _cause, seconds=SEARCH_SECONDS)
+    found = dict(zip(searches, results, strict=True))
+    return [each if isinstance(each, str) else found.get(n, TypeFinding()) for n, each in enumerate(prepared)]
+
+
+def _prepare(structure: tuple[Labelled, str | None]) -> TypeQuery | str:
+    return TypeQuery.of(*structure)
+
+
+def _type_alone(search: TypeSearch) -> TypeFinding | str:
+    return search.run(most=0)
+
+
+def _cause(item: object, cause: str) -> str:
+    return f"its structure type could not be searched for: {cause}"
+
+
+def type_link_fields(step: mapping.Mapping, relation: TypeRelation, *, query_is_child: bool) -> dict[str, Any]:
     """The fields of a `Link` for a relation between frameworks."""
     distance = composition_distance(step.child.crystal.fractions, step.parent.crystal.fractions)
-    return (
-        asdict(evidence_of(in_angstroms(step)))
-        | {
-            "relation": relation,
-            "verified": True,
-            "via": str(step.parent.setting.label),
-            "composition_distance": round(distance, 6),
-            "substitution": substitution(step, reference_is_parent=query_is_child),
-            "descent": "query_from_reference" if query_is_child else "reference_from_query",
-        }
-        | ({"subgroup_index": 1, "subgroup_kind": "t"} if relation == "isotype" else {})
-    )
+    fields = evidence_of(in_angstroms(step)).values() | {
+        "relation": relation,
+        "verified": True,
+        "via": str(step.parent.setting.label),
+        "composition_distance": round(distance, 6),
+        "substitution": substitution(step, reference_is_parent=query_is_child),
+        "descent": "query_from_reference" if query_is_child else "reference_from_query",
+    }
+    if relation == "isotype":  # Also where noise has hidden some of the query's symmetry.
+        fields |= {"subgroup_index": 1, "subgroup_kind": "t"}
+    return fields
