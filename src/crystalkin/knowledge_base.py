@@ -30,7 +30,7 @@ from crystalkin.readers.coverage import Coverage
 from crystalkin.readers.records import one_line
 from crystalkin.schema import rows
 from crystalkin.schema.rows import Rows
-from crystalkin.schema.type_rows import TypeFamily
+from crystalkin.schema.type_rows import TypeDetails, TypeFamily, TypeRow
 from crystalkin.store.location import open_store
 from crystalkin.store.protocol import Reader, Store, read_datasets, stored_settings
 
@@ -227,6 +227,18 @@ class KnowledgeBase:
             self._store, self.workers, self.settings, "geometry", _names(against), _quiet, _names(training)
         )
         return Reward(matcher, values, options or ReadOptions())
+
+    def types(self, text: str | None = None) -> Rows[TypeRow]:
+        """Structure types, the most common first: all, or by a name, or by a member's formula or id."""
+        from crystalkin.queries.structure_types import list_types
+
+        return self._store.read(partial(list_types, text=text))
+
+    def structure_type(self, key: str) -> TypeDetails:
+        """One type, with its phases and the types from which it derives."""
+        from crystalkin.queries.structure_types import read_type
+
+        return self._store.read(partial(read_type, key=key))
 
     def family(
         self, entry: Any, *, dataset: str | None = None, stored: bool = False, types: bool = False

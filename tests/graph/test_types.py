@@ -167,9 +167,11 @@ def test_a_failure_to_store_types_is_reported_and_tried_again(typed, open_kb, tm
 
 
 def test_a_search_that_fails_is_no_new_type(typed, monkeypatch):
-    monkeypatch.setattr(analogues, "_search", fail)
-    (row,) = typed.match([rock_salt("K", "Br", 6.6)])
-    assert row.verdict is None and "structure type could not be searched" in row.error
+    monkeypatch.setattr(analogues, "_type_alone", fail)
+    refused = []
+    counts = typed.novelty([rock_salt("K", "Br", 6.6)], types=True, on_refused=refused.append)
+    assert (counts.failed, counts.new_type) == (1, 0)
+    assert "structure type could not be searched" in refused[0].error
 
 
 def test_a_structure_of_a_new_type_hangs_below_the_nearest_known_one(typed):

@@ -19,6 +19,8 @@ from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.primitive import Filling, PrimitiveCell, SiteKind
+from crystalkin.labels.standard import exact_search
+from crystalkin.labels.symmetry import Search
 
 _PROTON_HOLDERS = ("C", "N", "O", "F")
 
@@ -32,7 +34,13 @@ class Framework(PrimitiveCell):
     def __init__(self, crystal: Crystal, settings: Settings, space_group: int) -> None:
         self.scale = (volume(crystal.lattice) / len(crystal) / settings.type_volume) ** (1 / 3)
         """A length here times this is one in the structure itself."""
+        self.unscaled: PrimitiveCell | None = None
+        """Where there is one, its search for symmetry serves both."""
         super().__init__(replace(crystal, lattice=crystal.lattice / self.scale), settings, space_group)
+
+    @cached_property
+    def _search(self) -> Search:
+        return self.unscaled._search if self.unscaled else exact_search(self.crystal)
 
     @cached_property
     def site_kinds(self) -> list[SiteKind]:
@@ -44,6 +52,7 @@ def framework_of(labelled: Labelled) -> Framework:
     """`labelled` is what `simplified` gives."""
     if "framework" not in labelled.derived:
         cell = Framework(labelled.crystal, labelled.settings, labelled.label.space_group)
+        cell.unscaled = labelled.cell
         labelled.derived["framework"] = cell
     return labelled.derived["framework"]
 

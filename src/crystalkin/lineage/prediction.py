@@ -9,7 +9,7 @@ Each parent gets odds against the structure staying as it is, as a product of fo
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
@@ -47,11 +47,13 @@ def likely_parent(
     sharing: SiteSharing,
     settings: Settings,
     exclude: Collection[Label] = (),
-    precedents: Mapping[Label, Precedent] | None = None,
+    precedent: Callable[[int], Precedent | None] | None = None,
 ) -> Prediction | None:
-    """The best of the parents that mix something new and that are not in `exclude`."""
+    """The best of the parents that mix something new and that are not in `exclude`.
+
+    `precedent` takes a parent's position. It is asked only of those that it could make the best.
+    """
     candidates, unmixed = [], 1.0
-    precedents = {label: each for label, each in (precedents or {}).items() if each.disordered}
     for position, parent in enumerate(labelled.parents):
         chemistry = None if parent.label in exclude else _chemistry(labelled, parent.label, sharing, settings)
         if chemistry is None or not parent.ancestor:
@@ -62,8 +64,16 @@ def likely_parent(
             unmixed = max(unmixed, odds)
         else:
             odds *= settings.same_group_odds if parent.subgroup_index == 1 else 1
-            odds *= settings.precedent_odds if parent.label in precedents else 1
             candidates.append(_Candidate(odds, position, chemistry))
+    precedents = {}
+    least = (
+        max([settings.least_prediction * unmixed, *(each.odds for each in candidates)])
+        / settings.precedent_odds
+    )
+    for number, each in enumerate(candidates):
+        if precedent and each.odds >= least and (seen := precedent(each.position)) and seen.disordered:
+            precedents[each.position] = seen
+            candidates[number] = each._replace(odds=each.odds * settings.precedent_odds)
     total = unmixed + sum(candidate.odds for candidate in candidates)
     for odds, position, chemistry in sorted(candidates, key=lambda each: -round(math.log(each.odds), 6)):
         # Against a child of low symmetry any parent has high odds, so doubtful chemistry caps the score.
@@ -72,7 +82,7 @@ def likely_parent(
         credible = odds / (unmixed + odds) * cap >= settings.least_prediction
         if credible and (ancestor := ancestor_at(labelled, position)):
             reason = f"{_evidence(sharing, weakest)}; atoms move by at most {ancestor.mapping.shift:.2f} Å"
-            if seen := precedents.get(ancestor.parent.label):
+            if seen := precedents.get(position):
                 reason += (
                     f"; the {seen.type_name} type is disordered on these sites in {seen.disordered} "
                     f"of the {seen.systems} other systems that have it"

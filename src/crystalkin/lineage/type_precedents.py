@@ -6,41 +6,33 @@ from itertools import compress
 import numpy as np
 
 from crystalkin.crystal.lattice import Integers
-from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.ancestors import is_tenable
 from crystalkin.lineage.frameworks import framework_of
-from crystalkin.lineage.mixing import mixed_pairs
 from crystalkin.lineage.prediction import Precedent
 from crystalkin.lineage.type_catalogue import MIXED, KnownType, disorder_of
 from crystalkin.lineage.type_mappings import Alignment, Aristotype, aristotypes, equivalent_settings
 from crystalkin.lineage.type_search import Catalogue, fitting_types, member_distances
 
 
-def precedents(labelled: Labelled, catalogue: Catalogue, datasets: Collection[str]) -> dict[Label, Precedent]:
-    """For each parent that mixes something new and has a type in these datasets."""
-    found, known_pairs = {}, mixed_pairs(labelled.label)
-    ideals = {id(each.parent.idealisation): each for each in aristotypes(labelled)}
-    for position, parent in enumerate(labelled.parents):
-        if not parent.ancestor or mixed_pairs(parent.label) <= known_pairs:
-            continue
-        ideal = ideals.setdefault(
-            id(parent.idealisation), Aristotype(labelled, parent, parent.subgroup_index or 1)
-        )
-        types = catalogue(ideal.wyckoff_set)
-        if not (types and is_tenable(labelled, position)):
-            continue
-        for key, step in fitting_types(ideal.cell, types)[:1]:
-            flags = disorder_of(labelled.idealised(parent))
-            gained = np.zeros(len(flags), dtype=int)
-            own = np.zeros(len(flags), dtype=int)
+def precedent(
+    labelled: Labelled, position: int, catalogue: Catalogue, datasets: Collection[str]
+) -> Precedent | None:
+    """For the parent at this position, if it has a type in these datasets."""
+    parent = labelled.parents[position]
+    shared = (each for each in aristotypes(labelled) if each.parent.idealisation is parent.idealisation)
+    ideal = next(shared, None) or Aristotype(labelled, parent, parent.subgroup_index or 1)
+    types = catalogue(ideal.wyckoff_set)
+    for key, step in fitting_types(ideal.cell, types) if types else ():
+        if known := [each for each in types[key] if each.dataset in datasets]:
+            own, gained = np.zeros((2, len(ideal.cell)), dtype=np.int64)
             np.bitwise_or.at(own, ideal.alignment.sites, disorder_of(labelled.crystal))
-            gained[step.sites] = flags & ~own
-            chosen = [each for each in types[key] if each.dataset in datasets]
-            onto_leader = ideal.alignment.then(Alignment.of(step))
-            if gained.any() and chosen:
-                found[parent.label] = _count(labelled, chosen, onto_leader, gained)
-    return found
+            gained[step.sites] = disorder_of(labelled.idealised(parent)) & ~own
+            return (
+                _count(labelled, known, ideal.alignment.then(Alignment.of(step)), gained)
+                if gained.any()
+                else None
+            )
+    return None
 
 
 def _count(

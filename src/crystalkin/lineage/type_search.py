@@ -61,9 +61,9 @@ def wyckoff_sets(labelled: Labelled) -> list[str]:
 def nearest_type(
     labelled: Labelled,
     catalogue: Catalogue,
-    wanted: Callable[[str, Member], bool],
-    most: int,
     itself: Callable[[str, Member], bool],
+    wanted: Callable[[Member], bool],
+    most: int,
 ) -> FoundType | None:
     """None if the search ended with nothing. `labelled` is what `simplified` gives.
 
@@ -88,14 +88,17 @@ def nearest_type(
             for dataset, member, setting in islice(
                 _nearest_members(cell, onto_leader, known), _MEMBERS_TRIED
             ):
-                if itself(dataset, member) or (confirmed and not wanted(dataset, member)):
+                if itself(dataset, member) or (confirmed and not wanted(member)):
                     continue
                 across = setting.then(member.alignment)
-                own = Alignment.of(step).then(across).mapping(form, member.cell)
-                whole = onto_leader.then(across).mapping(cell, member.cell) if ideal else own
-                if own.within(loose) and whole.within(derivative_limits(settings)):
-                    confirmed |= step.within(close) or own.within(close)
-                    if wanted(dataset, member):
+                whole = onto_leader.then(across).mapping(cell, member.cell)
+                if whole.within(derivative_limits(settings) if index > 1 else loose):
+                    confirmed = (
+                        confirmed
+                        or step.within(close)
+                        or Alignment.of(step).then(across).mapping(form, member.cell).within(close)
+                    )
+                    if wanted(member):
                         analogues.append(Analogue(dataset, member, whole))
                 if confirmed and len(analogues) >= most:
                     break

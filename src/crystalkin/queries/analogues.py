@@ -5,8 +5,8 @@ those.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from crystalkin.crystal.errors import StructureError
@@ -25,7 +25,7 @@ from crystalkin.lineage.type_search import Analogue, nearest_type, wyckoff_sets
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import Values, structure_key, unpack
 from crystalkin.schema.rows import Kind, Link, TypeMatch, TypeRelation
-from crystalkin.store.protocol import Reader, Store, lookup
+from crystalkin.store.protocol import Reader, lookup
 
 MOST_ANALOGUES = 5
 SEARCH_SECONDS = 600.0
@@ -50,22 +50,26 @@ class TypeQuery(NamedTuple):
     """Set for a stored structure, which is no reference for itself."""
 
     @classmethod
-    def of(cls, labelled: Labelled, key: str | None = None) -> "TypeQuery":
+    def of(cls, labelled: Labelled) -> "TypeQuery":
         form = simplified(labelled)
-        return cls(form, labelled.system, wyckoff_sets(form), key)
+        return cls(form, labelled.system, wyckoff_sets(form))
 
 
 class TypeSearch:
     """A query with the catalogues that it needs, which stay packed until a worker reaches them."""
 
-    def __init__(self, query: TypeQuery, catalogues: Mapping[str, list[Values]], kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self, query: TypeQuery, catalogues: Mapping[str, list[Values]], kinds: Mapping[str, Kind]
+    ) -> None:
         self.query, self.kinds = query, kinds
         self.packed = {name: catalogues[name] for name in query.wyckoff_sets if name in catalogues}
         self._unpacked: dict[str, dict[str, list[KnownType]]] = {}
 
     def run(self, most: int = MOST_ANALOGUES) -> TypeFinding:
         """With up to `most` analogues."""
-        found = nearest_type(self.query.form, self._catalogue, self._is_itself, self._has_other_elements, most)
+        found = nearest_type(
+            self.query.form, self._catalogue, self._is_itself, self._has_other_elements, most
+        )
         if found is None:
             return TypeFinding()
         known, isotype = found.known[0], found.subgroup_index == 1
@@ -80,7 +84,11 @@ class TypeSearch:
     def precedent(self, labelled: Labelled, position: int) -> Precedent | None:
         """For the query's parent at this position. The parents of a simplified query are others."""
         experimental = [name for name, kind in self.kinds.items() if kind == "experimental"]
-        return precedent(labelled, position, self._catalogue, experimental) if labelled is self.query.form else None
+        return (
+            precedent(labelled, position, self._catalogue, experimental)
+            if labelled is self.query.form
+            else None
+        )
 
     def _catalogue(self, name: str) -> dict[str, list[KnownType]]:
         if name not in self._unpacked:
@@ -118,34 +126,24 @@ def _known_types(text: str, settings: Settings, dataset: str) -> list[KnownType]
     return read_catalogue(unpack(text), settings, dataset)
 
 
-def read_catalogues(reader: Reader, queries: Collection[TypeQuery], datasets: Collection[str]) -> dict[str, list[Values]]:
-    """By Wyckoff set, that of each dataset which has one."""
+def type_searches(
+    reader: Reader, queries: Sequence[TypeQuery], kinds: Mapping[str, Kind]
+) -> list[TypeSearch]:
+    """One for each query, among the datasets of `kinds`."""
     sets = {name for query in queries for name in query.wyckoff_sets}
-    keys = sorted(structure_key(dataset, name) for dataset in datasets for name in sets)
+    keys = sorted(structure_key(dataset, name) for dataset in kinds for name in sets)
     catalogues = defaultdict(list)
     for row in reader.rows(lookup("type_catalogues"), keys=keys) if keys else ():
         catalogues[row["wyckoff_set"]].append(row)
-    return dict(catalogues)
+    return [TypeSearch(query, catalogues, kinds) for query in queries]
 
 
-def find_types(
-    store: Store, workers: Workers, structures: Sequence[tuple[Labelled, str | None]], kinds: Mapping[str, Kind]
-) -> list[TypeFinding | str]:
-    """For each structure and its key, its type among the datasets of `kinds`, or why the search failed.
-
-    It lists no analogues.
-    """
-    prepared = list(workers.map(_prepare, structures, _cause, seconds=SEARCH_SECONDS))
-    queries = {n: each for n, each in enumerate(prepared) if isinstance(each, TypeQuery)}
-    catalogues = store.read(partial(read_catalogues, queries=queries.values(), datasets=kinds))
-    searches = {n: search for n, query in queries.items() if (search := TypeSearch(query, catalogues, kinds)).packed}
-    results = workers.map(_type_alone, searches.values(), _cause, seconds=SEARCH_SECONDS)
-    found = dict(zip(searches, results, strict=True))
-    return [each if isinstance(each, str) else found.get(n, TypeFinding()) for n, each in enumerate(prepared)]
-
-
-def _prepare(structure: tuple[Labelled, str | None]) -> TypeQuery | str:
-    return TypeQuery.of(*structure)
+def find_types(workers: Workers, searches: Sequence[TypeSearch]) -> list[TypeFinding | str]:
+    """Each one's type without its analogues, or why the search failed."""
+    results = workers.map(
+        _type_alone, [each for each in searches if each.packed], _cause, seconds=SEARCH_SECONDS
+    )
+    return [next(results) if each.packed else TypeFinding() for each in searches]
 
 
 def _type_alone(search: TypeSearch) -> TypeFinding | str:
@@ -156,7 +154,9 @@ def _cause(item: object, cause: str) -> str:
     return f"its structure type could not be searched for: {cause}"
 
 
-def type_link_fields(step: mapping.Mapping, relation: TypeRelation, *, query_is_child: bool) -> dict[str, Any]:
+def type_link_fields(
+    step: mapping.Mapping, relation: TypeRelation, *, query_is_child: bool
+) -> dict[str, Any]:
     """The fields of a `Link` for a relation between frameworks."""
     distance = composition_distance(step.child.crystal.fractions, step.parent.crystal.fractions)
     fields = evidence_of(in_angstroms(step)).values() | {

@@ -3,7 +3,7 @@
 import json
 import operator
 from collections.abc import Collection
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import NamedTuple
 
 from crystalkin.crystal.settings import Rule, Settings
@@ -15,6 +15,7 @@ from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.lineage.plausibility import implausibility
 from crystalkin.lineage.prediction import likely_parent
 from crystalkin.lineage.relatives import relatives
+from crystalkin.queries.analogues import TypeFinding, TypeQuery, TypeSearch
 from crystalkin.queries.compare import link_fields
 from crystalkin.queries.duplicate_search import Sample
 from crystalkin.queries.label_rows import label_row, refused_row
@@ -42,6 +43,8 @@ class Query(NamedTuple):
     """Set for a stored structure, which is no reference for itself."""
     sample: Sample | None = None
     """For the search for duplicates."""
+    types: TypeQuery | None = None
+    """Under the geometry rule, once its parents have been searched for."""
 
     def refused(self, cause: str) -> "Query":
         row = self.row
@@ -59,6 +62,7 @@ class Finding(NamedTuple):
     ordering_of: tuple[Link, ...] = ()
     """The parent that makes it an ordering, or the two between which it lies."""
     predicted_parent: LikelyParent | None = None
+    types: TypeFinding | None = None
 
     @property
     def disordered(self) -> bool:
@@ -117,6 +121,7 @@ def _query(entry: Entry, labelled: Labelled, forms: tuple[Labelled, ...], parent
         forms,
         implausibility(labelled.crystal, labelled.settings),
         sample=Sample.of(labelled),
+        types=TypeQuery.of(forms[0]) if forms and parents else None,
     )
 
 
@@ -137,20 +142,29 @@ def has_duplicate(task: tuple[bytes, SystemReferences]) -> bool:
     )
 
 
-def judge(comparands: Comparands, selection: Selection) -> Finding:
-    """Every match with its evidence and, where no known phase accounts for the query, a likely parent."""
-    forms, references = comparands
+def judge(task: tuple[Comparands, TypeSearch], selection: Selection) -> Finding:
+    """Every match with its evidence, the type and, where no known phase accounts for the query, a likely
+    parent."""
+    (forms, references), types = task
     rows = {key: row for each in references.values() for key, row in each.members.items()}
     kin = relatives(forms, {name: each.labelled for name, each in references.items()})
     links = {
         key: Link(**reference_fields(rows[key], selection.kinds), **link_fields(found))
         for key, found in kin.found.items()
     }
-    finding = Finding(kin.relations, tuple(links.values()), tuple(links[key] for key in kin.ordering_of))
+    finding = Finding(
+        kin.relations, tuple(links.values()), tuple(links[key] for key in kin.ordering_of), types=types.run()
+    )
     if "same" in kin.relations or kin.ordering_of:
         return finding
     made = {each.via for each in kin.found.values() if each.relation == "disordered_parent"}
-    likely = likely_parent(forms[0], site_sharing_of(selection.site_sharing), forms[0].settings, made)
+    likely = likely_parent(
+        forms[0],
+        site_sharing_of(selection.site_sharing),
+        forms[0].settings,
+        made,
+        partial(types.precedent, forms[0]),
+    )
     if likely is None:
         return finding
     row = LikelyParent(label=str(likely.label), probability=likely.probability, reason=likely.reason)

@@ -17,7 +17,7 @@ from crystalkin.ingest.progress import Progress
 from crystalkin.lineage.verdicts import verdict_of
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries import judging, paper_rule
-from crystalkin.queries.analogues import TypeFinding, TypeQuery, find_types
+from crystalkin.queries.analogues import TypeFinding, TypeSearch, find_types, type_searches
 from crystalkin.queries.judging import Comparands, Finding, Query, Summary
 from crystalkin.queries.reasons import reason_for
 from crystalkin.queries.references import (
@@ -154,7 +154,7 @@ class Matcher:
             outcomes = {n: Outcome(query, _count_references(query, found)) for n, query in wanted.items()}
             if self.rule == "geometry":
                 outcomes = self._by_geometry(outcomes, found, listed, scored)
-                outcomes = self._by_types(outcomes, found, listed) if listed or types else outcomes
+                outcomes = self._by_types(outcomes, found) if types and not listed else outcomes
             if self.rule == "paper" or scored:
                 outcomes = self._by_labels(outcomes, found, listed)
             outcomes = self._by_training(outcomes, found) if self.training else outcomes
@@ -217,7 +217,8 @@ class Matcher:
         work: Callable[[Any], Finding | Summary] = (
             partial(judging.judge, selection=found.selection) if listed else judging.summarise
         )
-        tasks = (comparands[n] if listed else (comparands[n], n in unlabelled) for n in order)
+        searches = self._type_searches(outcomes, found) if listed else {}
+        tasks = ((comparands[n], searches[n] if listed else n in unlabelled) for n in order)
         results: Iterator[Finding | Summary | str] = self.workers.map(
             work, tasks, lambda _, cause: cause, seconds=JUDGING_SECONDS
         )
@@ -229,18 +230,26 @@ class Matcher:
                 query = query._replace(labels=query.labels or result.labels, forms=result.forms)
                 judged[n] = outcomes[n]._replace(query=query, finding=result.finding)
             else:
-                judged[n] = outcomes[n]._replace(finding=result)
+                judged[n] = outcomes[n]._replace(finding=result, types=result.types)
         return judged
 
-    def _by_types(self, outcomes: Outcomes, found: _Lookup, listed: bool) -> Outcomes:
-        queries = {n: each.query for n, each in outcomes.items() if each.query.forms}
-        asked = [TypeQuery(query.forms[0], query.key) for query in queries.values()]
-        results = find_types(self.store, self.workers, asked, found.selection.kinds, listed=listed)
+    def _type_searches(self, outcomes: Outcomes, found: _Lookup) -> dict[int, TypeSearch]:
+        """The queries must have been labelled with their parents."""
+        queries = {
+            n: each.query.types._replace(key=each.query.key)
+            for n, each in outcomes.items()
+            if each.query.types
+        }
+        read = partial(type_searches, queries=list(queries.values()), kinds=found.selection.kinds)
+        return dict(zip(queries, self.store.read(read), strict=True))
+
+    def _by_types(self, outcomes: Outcomes, found: _Lookup) -> Outcomes:
+        searches = self._type_searches(outcomes, found)
         return outcomes | {
-            n: Outcome(query.refused(result))
+            n: Outcome(outcomes[n].query.refused(result))
             if isinstance(result, str)
             else outcomes[n]._replace(types=result)
-            for (n, query), result in zip(queries.items(), results, strict=True)
+            for n, result in zip(searches, find_types(self.workers, list(searches.values())), strict=True)
         }
 
     def _by_training(self, outcomes: Outcomes, found: _Lookup) -> Outcomes:

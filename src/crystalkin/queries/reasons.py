@@ -10,7 +10,7 @@ def reason_for(verdict: Verdict, query: Query, finding: Finding, references: int
     if verdict == "implausible":
         return _sentence(str(query.flaw))
     if verdict == "unexplored":
-        return f"The system {system} is not in your references, so nothing can be said."
+        return f"The system {system} is not in your references, so they cannot say whether it is new."
     if verdict == "new_family":
         counted = "the one reference" if references == 1 else f"any of the {references:,} references"
         return f"It is not related to {counted} in {system}."

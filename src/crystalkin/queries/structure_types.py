@@ -13,10 +13,9 @@ from crystalkin.ingest.nodes import storable
 from crystalkin.ingest.type_planning import with_direct
 from crystalkin.labels.groups import point_group_order
 from crystalkin.labels.label import Label
-from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.frameworks import simplified, wyckoff_sequence
+from crystalkin.lineage.frameworks import wyckoff_sequence
 from crystalkin.parallel.workers import Workers
-from crystalkin.queries.analogues import TypeQuery, find_types
+from crystalkin.queries.analogues import find_types, type_searches
 from crystalkin.queries.entries import suggestions
 from crystalkin.queries.formulas import parse_formula
 from crystalkin.queries.judging import label_query, refuse_query
@@ -151,17 +150,17 @@ def _around_structure(store: Store, workers: Workers, entry: Any) -> TypeFamily:
     settings, datasets = store.read(lambda reader: (reader.header.settings, reader.datasets))
     work = partial(label_query, settings=settings, rule="geometry")
     (query,) = workers.map(work, [only_record(entry, ReadOptions())], refuse_query)
-    if query.row.error:
+    if query.types is None:
         raise StructureError(query.row.error)
     kinds = {name: row["kind"] for name, row in datasets.items()}
-    (finding,) = find_types(store, workers, [TypeQuery(query.forms[0])], kinds, listed=False)
+    (finding,) = find_types(workers, store.read(partial(type_searches, queries=[query.types], kinds=kinds)))
     if isinstance(finding, str):
         raise StructureError(f"{query.row.source}, {query.row.id}: {finding}")
     known = finding.structure_type
     tree = store.read(partial(type_tree, start={known.key} if known else set()))
     if known and known.relation == "isotype":
         return tree
-    label = workers.call(_framework_label, query.forms[0], query.row.id)
+    label = query.types.form.label
     node = TypeNode(
         key="query",
         label=wyckoff_sequence(label),
@@ -186,10 +185,6 @@ def _around_structure(store: Store, workers: Workers, entry: Any) -> TypeFamily:
     return TypeFamily(
         nodes=[*(each.model_copy(update={"query": False}) for each in tree.nodes), node], edges=edges
     )
-
-
-def _framework_label(labelled: Labelled) -> Label:
-    return simplified(labelled).label
 
 
 def type_tree(reader: Reader, start: Collection[str]) -> TypeFamily:
