@@ -121,6 +121,8 @@ class Settings(BaseModel):
     """How many of a large cell's reflections are tried for each reciprocal axis of the parent."""
     probe_atoms: PositiveInt = 10
     """How many of a large cell's atoms are placed before an origin is tried with all of them."""
+    closest_search_effort: PositiveInt = 5_000_000
+    """How many more distances are worked out in search of a closer mapping, once one has been found."""
     phase_shift: PositiveFloat = 0.7
     """Å. How far the atoms of two entries of one phase may lie apart."""
     phase_strain: PositiveFloat = 0.1

@@ -29,7 +29,8 @@ def find_mapping(
 ) -> Mapping | None:
     """The closest mapping that obeys the rule and the limits, and in which the bonds survive.
 
-    By default it tries each cell multiple that the volumes allow.
+    By default it tries each cell multiple that the volumes allow. Two large cells of one simple lattice fit
+    in countless ways, so the search for a closer mapping ends some time after one has been found.
     """
     possible = possible_multiples(child, parent, rule, limits, multiples)
     if not possible:
@@ -37,10 +38,13 @@ def find_mapping(
     matrices, found, strains = superlattices(child, parent, possible, limits.strain, rule.subgroup)
     if not len(matrices):
         return None
-    best, lowest = None, math.inf
+    best, lowest, effort = None, math.inf, 0
     trials = _Trials(child, parent, rule, limits)
     for lattices, origins in trials.blocks(matrices):
         if 2 * strains[lattices[0]] >= lowest:  # The rest are strained more than the best costs in all.
+            break
+        effort += len(lattices) * len(child) * len(parent) if best else 0
+        if effort > child.settings.closest_search_effort:
             break
         for cost, mapping in trials.settled(matrices, strains, found, lattices, origins):
             if cost >= lowest - 1e-6:

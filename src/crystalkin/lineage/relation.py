@@ -18,9 +18,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from crystalkin.crystal.structure import composition_distance
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
+from crystalkin.labels.parent_cell import Placement
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.ancestors import ancestor_at, may_join
 from crystalkin.lineage.descent import (
@@ -36,7 +39,7 @@ from crystalkin.lineage.end_members import map_onto_end_member, may_hold_end_mem
 from crystalkin.lineage.evidence import Evidence, evidence_of
 from crystalkin.lineage.hosts import comparable, lacks_hydrogen
 from crystalkin.lineage.mapping import Mapping
-from crystalkin.lineage.mapping_search import find_mapping
+from crystalkin.lineage.mapping_search import find_mapping, mapping_from
 from crystalkin.lineage.site_rules import ANY_ELEMENTS, DESCENT, OVERLAY, SAME_ELEMENTS
 from crystalkin.lineage.verdicts import Relation
 
@@ -173,6 +176,10 @@ def _descent(lower: Labelled, upper: Labelled) -> Relationship | None:
     Two that have one space group and the same disorder must be as close as entries of one phase.
     """
     settings, found = lower.settings, list[tuple[bool, int, Mapping]]()
+    if lower.rank == upper.rank:  # One structure twice needs no search.
+        identity = Placement(np.eye(3, dtype=np.int64), np.zeros(3))
+        if mapping := mapping_from(lower.cell, upper.cell, DESCENT, link_limits(settings), identity):
+            return _direct(lower, upper, mapping)
     for child, parent in ((lower, upper), (upper, lower)):
         if mapping := find_mapping(child.cell, parent.cell, DESCENT, link_limits(settings)):
             is_step = descends(mapping)
