@@ -16,7 +16,7 @@ from crystalkin.labels.symmetry import own_symmetry
 from crystalkin.powder.reflections import powder_lines
 from crystalkin.queries.diffraction import diffract, experiment_of
 from crystalkin.readers import scan
-from tests.crystals import build, cubic, disguised, perovskite, rock_salt, spinel, trirutile
+from tests.crystals import build, cubic, disguised, perovskite, rock_salt, rutile, spinel, trirutile
 from tests.extras import require_amcsd
 
 MIXED_RUTILE = build(
@@ -111,6 +111,17 @@ def test_order_within_one_group_changes_only_intensities():
     row = row_of(spinel("Zn", "Al"), spinel({"Zn": 0.5, "Al": 0.5}, {"Zn": 0.25, "Al": 0.75}))
     assert row.strongest_superlattice.model_dump() == {"xray": 0, "neutron": 0}
     assert row.advice.startswith("There is no superlattice line, but a refinement with laboratory X-rays")
+
+
+def test_an_aristotype_of_other_elements_keeps_its_own_cell():
+    row = row_of(trirutile(), rutile())
+    assert [line.superlattice for line in row.reflections] == [
+        bool(line.hkl[2] % 3) for line in row.reflections
+    ]
+    assert (row.parent.formula, row.parent_reflections[0].d) == (
+        "TiO2",
+        pytest.approx(4.594 / 2**0.5, abs=1e-4),
+    )
 
 
 def test_what_cannot_be_worked_out_is_named():

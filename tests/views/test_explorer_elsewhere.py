@@ -35,12 +35,15 @@ def test_in_firefox(firefox, explorer, kb, width, tmp_path):
         "document.querySelector('canvas').getContext('2d').getImageData(0, 0, 400, 400).data.some(Boolean)"
     )
     assert firefox.evaluate(painted) and firefox.evaluate(FITS)
-    firefox.click("#diffraction img")
-    until(lambda: firefox.evaluate("document.querySelector('#diffraction img').naturalWidth"))
+    firefox.click("#diffraction [open] img")
+    until(lambda: firefox.evaluate("document.querySelector('#diffraction [open] img').naturalWidth"))
     firefox.follow("#tree .phase.disordered")
     assert "inferred" in firefox.text("h1 + p")
     firefox.follow("#tree .step rect")
     assert firefox.text("#step").startswith("From its parent")
+
+    firefox.follow("#type a")
+    assert "type" in firefox.text("h1") and firefox.evaluate(FITS)
 
     firefox.goto(explorer)
     firefox.upload("[name=file]", EXAMPLES / "TaCr2O6.cif")
@@ -79,6 +82,9 @@ def test_on_neo4j(page, on_neo4j):
     expect(page.locator("h1")).to_contain_text("Hercynite, Mg0.25")
     page.goto(f"{on_neo4j}/query?q=ancestors&$entry=auricupride")
     follow(page, "#results a:text-is('gold-copper')")
+    follow(page, "#type a")
+    expect(page.locator("#entries")).to_contain_text("gold-copper")
+    page.go_back()
     follow(page, "#tree .step rect")
     expect(page.locator("#chain")).to_contain_text("k4")
     page.goto(on_neo4j)

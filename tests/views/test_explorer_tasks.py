@@ -168,3 +168,22 @@ def test_an_archive_is_counted_sorted_and_can_be_returned_to(page, explorer):
     follow(page, "[rel=next]")
     follow(page, "text=All 4 structures of batch.zip")
     expect(ids).to_have_count(4)
+
+
+def test_a_structure_type_has_its_cell_members_and_step(page, explorer):
+    page.goto(explorer + address("/entry", id="test-0000789"))
+    follow(page, "#type a")
+    expect(page.locator("h1")).to_contain_text("spinel type", ignore_case=True)
+    expect(page.locator("#cell")).to_contain_text("8.1000 Å")
+    expect(page.locator("#citation")).to_contain_text("Journal of Tests")
+    upload(page, explorer, "q.cif", (EXAMPLES / "TaCr2O6.cif").read_bytes())
+    follow(page, "#type a")
+    expect(page.locator("#entries")).to_contain_text("CrTaO4")
+    follow(page, "nav >> text=Types")
+    page.fill("main input", "auricupride")
+    follow(page, "button:text('Find')")
+    follow(page, "#results a")
+    expect(page.locator("#chain li")).to_have_text(["Fm3m", "k4 Pm3m (221)"])
+    expect(page.locator("#advice")).to_contain_text("(100)")
+    follow(page, "#tree .phase:not(.query)")
+    expect(page.locator("h1")).to_contain_text("Fm3m")

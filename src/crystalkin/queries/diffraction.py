@@ -59,9 +59,9 @@ def diffract(
     step = step_between(child, parent, settings)
     if step is None:
         raise QueryError(f"{child.id} and {parent.id} are not related; `compare` says what was tried")
-    if step.parent is None:
+    if step.siblings:
         raise QueryError(
-            f"neither {child.id} nor {parent.id} maps onto the other; for the parent that joins them, "
+            f"neither {child.id} nor {parent.id} descends from the other; for their common parent, "
             f"give '{step.mapping.parent.setting.label}' in place of {parent.id}"
         )
     return diffraction_of(step, experiment)

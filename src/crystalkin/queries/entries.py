@@ -1,6 +1,7 @@
 """Find stored structures, and read one structure or phase whole."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -157,7 +158,9 @@ def read_phase(reader: Reader, key: str) -> StoredPhase:
         node,
         Crystal.from_bytes(unpack(found[0]["crystal"])),
         _structure_rows(reader, members),
-        Rows(sorted(descents, key=lambda row: (not row.direct, row.subgroup_index, row.parent_key))),
+        Rows(
+            sorted(descents, key=lambda row: (not row.direct, row.subgroup_index or math.inf, row.parent_key))
+        ),
     )
 
 

@@ -1,5 +1,6 @@
 """One step from a parent to a child, for those who need its mapping. This runs in the workers."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
@@ -9,12 +10,15 @@ from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.ancestors import ancestor_at, parent_crystal
 from crystalkin.lineage.descent import parent_limits
 from crystalkin.lineage.explanation import compare_structures
+from crystalkin.lineage.frameworks import simplified
 from crystalkin.lineage.hosts import with_host
 from crystalkin.lineage.mapping import Mapping
 from crystalkin.lineage.mapping_search import find_mapping
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.lineage.prediction import likely_parent
 from crystalkin.lineage.site_rules import DESCENT
+from crystalkin.lineage.type_mappings import in_angstroms
+from crystalkin.lineage.type_relation import relate_types
 from crystalkin.queries.label_rows import label_or_raise, no_such_parent
 from crystalkin.readers import Record
 
@@ -26,6 +30,8 @@ class Step(NamedTuple):
     parent: str | None
     """An id, or None for a parent that is idealised from the child."""
     ignored_elements: tuple[str, ...] = ()
+    siblings: bool = False
+    """The parent is one that the child shares with the structure that it was compared with."""
 
 
 def step_between(query: Record, reference: Record, settings: Settings) -> Step | None:
@@ -33,16 +39,24 @@ def step_between(query: Record, reference: Record, settings: Settings) -> Step |
     forms = [with_host(label_or_raise(each, settings, "geometry")[1]) for each in (query, reference)]
     found, _ = compare_structures(*forms)
     if found is None:
-        return None
+        one_system = {each.system for each in forms[0]} & {each.system for each in forms[1]}
+        return None if one_system else step_of_types(query, reference, settings)
     child, parent = (reference, query) if found.descent == "reference_from_query" else (query, reference)
-    return Step(found.mapping, child.id, parent.id if found.direct else None, found.ignored_elements)
+    return Step(
+        found.mapping,
+        child.id,
+        parent.id if found.direct else None,
+        found.ignored_elements,
+        found.descent == "shared_parent",
+    )
 
 
 def step_of_tree(child: Record, parent: Record, settings: Settings) -> Step | None:
     """For an arrow of a stored tree. An inferred parent may lie as far away as an idealised one."""
-    step = step_between(child, parent, settings)
-    if step and (step.child, step.parent) == (child.id, parent.id) and step.mapping.index:
-        return step
+    related = step_between(child, parent, settings)
+    direct = related if related and (related.child, related.parent) == (child.id, parent.id) else None
+    if direct and direct.mapping.index:
+        return direct
     lower, upper = (label_or_raise(each, settings, "geometry")[1] for each in (child, parent))
     limits = parent_limits(settings)._replace(volume_ratio=settings.max_volume_ratio**2)
     for form in with_host(lower):
@@ -51,7 +65,23 @@ def step_of_tree(child: Record, parent: Record, settings: Settings) -> Step | No
             return Step(mapping, child.id, parent.id, form.ignored_elements)
         if step := _step_from(form, upper.label, child.id):
             return step
-    return None
+    return direct  # The two may share a framework, though neither group holds the other.
+
+
+def step_of_types(query: Record, reference: Record, settings: Settings) -> Step | None:
+    """Between structures of different elements, of which one's type is the other's or derives from it."""
+    labelled = [label_or_raise(each, settings, "geometry")[1] for each in (query, reference)]
+    found = relate_types(*labelled)
+    if found is None:
+        return None
+    order = 1 if found.query_is_child else -1
+    (lower, upper), (child, parent) = labelled[::order], (query, reference)[::order]
+    # Types are mapped at one volume, and a pattern needs each structure's own.
+    cells = simplified(lower).cell, simplified(upper).cell
+    mapping = replace(in_angstroms(found.mapping), child=cells[0], parent=cells[1])
+    return Step(
+        mapping, child.id, parent.id, tuple(sorted({*lower.crystal.elements} - {*cells[0].crystal.elements}))
+    )
 
 
 def step_from_label(record: Record, label: Label, settings: Settings) -> Step:

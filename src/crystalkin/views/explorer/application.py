@@ -15,6 +15,7 @@ from crystalkin.views.explorer import capacity
 from crystalkin.views.explorer.browsing import browsing_pages
 from crystalkin.views.explorer.querying import query_pages
 from crystalkin.views.explorer.stored_pages import stored_pages
+from crystalkin.views.explorer.type_pages import type_pages
 from crystalkin.views.explorer.uploads import TOO_LARGE, upload_pages
 from crystalkin.views.web.pages import STYLE_SHEET, render
 
@@ -69,6 +70,7 @@ def application(kb: "KnowledgeBase", workers: Workers, for_queries: "KnowledgeBa
     for pages in (
         browsing_pages(kb),
         stored_pages(kb, workers),
+        type_pages(kb, workers),
         upload_pages(kb, workers),
         query_pages(for_queries),
     ):

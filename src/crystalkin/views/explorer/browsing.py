@@ -14,14 +14,15 @@ if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
 
 
+def asked_text() -> str:
+    text = request.args.get("q", "")
+    if len(text) > capacity.SEARCH_CHARACTERS:
+        raise QueryError(f"A search can have at most {capacity.SEARCH_CHARACTERS:,} characters.")
+    return text
+
+
 def browsing_pages(kb: "KnowledgeBase") -> Blueprint:
     pages = Blueprint("browsing", __name__)
-
-    def asked_text() -> str:
-        text = request.args.get("q", "")
-        if len(text) > capacity.SEARCH_CHARACTERS:
-            raise QueryError(f"A search can have at most {capacity.SEARCH_CHARACTERS:,} characters.")
-        return text
 
     @pages.get("/")
     def home() -> bytes:
@@ -35,17 +36,20 @@ def browsing_pages(kb: "KnowledgeBase") -> Blueprint:
         last = -(-rows.total // capacity.SEARCH_ROWS)
         if 0 < last < page:
             return redirect(address("/search", q=text, page=last))
-        return render("search.html", text=text, rows=rows, start=start, page=page, pages=last)
+        types = kb.types(text) if text.strip() and page == 1 else []
+        return render("search.html", types=types, text=text, rows=rows, start=start, page=page, pages=last)
 
     @pages.get("/find")
     def find() -> Response:
-        """Where a value in a query's result leads: to the entry or phase that it names, or to a search."""
+        """Where a value in a query's result leads: the entry, phase or type that it names, or a search."""
         text = asked_text()
         with suppress(QueryError):
             row = kb.get(text, dataset=request.args.get("dataset")).row
             return redirect(address("/entry", dataset=row.dataset, id=row.id))
         with suppress(QueryError):
             return redirect(address("/phase", key=kb.phase(text).node.key))
+        with suppress(QueryError):
+            return redirect(address("/type", key=kb.structure_type(text).row.key))
         return redirect(address("/search", q=text))
 
     return pages

@@ -17,7 +17,7 @@ from crystalkin.views.web.pages import address, render
 if TYPE_CHECKING:
     from crystalkin.knowledge_base import KnowledgeBase
 
-_NAMES_ONE = re.compile(r"(.*[._])?(id|example|duplicate_of|phase|key)")
+_NAMES_ONE = re.compile(r"(.*[._])?(id|example|duplicate_of|phase|key|type)")
 _NAMES_MANY = re.compile(r"(.*[._])?(label|sword|via|formula|system|name)")
 
 

@@ -14,6 +14,7 @@ from crystalkin.queries.entries import StoredPhase, StoredStructure
 from crystalkin.queries.formulas import parse_formula
 from crystalkin.queries.steps import step_of_tree
 from crystalkin.readers import Record
+from crystalkin.schema.graph import structure_key
 from crystalkin.schema.rows import DescentRow, Family, FamilyNode, StructureRow
 from crystalkin.views.explorer.responses import (
     PATTERNS,
@@ -88,6 +89,7 @@ def stored_pages(kb: "KnowledgeBase", workers: Workers) -> Blueprint:
             entry=entry and entry.row,
             formula=entry.row.formula if entry else phase.crystal.formula,
             cell=(*parameters(lattice), volume(lattice)),
+            types=kb.types(structure_key(entry.row.dataset, entry.row.id)) if entry else [],
             here=request.path,
             names=names,
             tree=clickable_tree(place.family, link, "selected"),

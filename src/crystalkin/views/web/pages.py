@@ -14,6 +14,7 @@ from crystalkin import __version__
 from crystalkin.labels.label import Label
 from crystalkin.views.captions import RELATIONS, VERDICTS, state_of, step_of
 from crystalkin.views.symbols import symbol_html
+from crystalkin.views.type_captions import type_line
 
 STYLE_SHEET = Path(__file__).with_name("page.css")
 
@@ -49,6 +50,7 @@ def templates() -> Environment:
         runs=lambda items: [(item, len(list(equal))) for item, equal in groupby(items)],
         counted=lambda n, one, many=None: f"{n:,} {one if n == 1 else many or one + 's'}",
         doi_address=lambda doi: f"https://doi.org/{quote(doi)}",
+        type_line=lambda row: f"Type: {type_line(row)}",
         thousands="{:,}".format,
         percent=lambda share, digits=1: "–" if share is None else f"{share:.{digits}%}",
     )
