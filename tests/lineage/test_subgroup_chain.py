@@ -11,9 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymatgen.symmetry.groups import SYMM_DATA
 
+from crystalkin.crystal.settings import DEFAULT_SETTINGS
 from crystalkin.labels.groups import point_group_order, without_hand
 from crystalkin.lineage.subgroup_chain import chain_of
-from crystalkin.readers import read_one
+from crystalkin.queries.steps import step_between
+from crystalkin.readers import scan
 from tests.crystals import build, cubic, perovskite, quartz, rock_salt, supercell, trirutile
 from tests.lineage.kin import compare
 
@@ -110,13 +112,13 @@ def test_every_textbook_pair_with_an_index_has_a_chain_of_maximal_steps(shared):
     (table,) = folder.glob("*.tsv")
     with table.open(encoding="utf-8") as file:
         pairs = [row for row in csv.DictReader(file, delimiter="\t") if row["subgroup_index"]]
-    checked = 0
+    assert len(pairs) > 80
     for row in pairs:
-        found, _ = compare(*(read_one(folder / row[side]).crystal for side in ("child", "parent")))
-        if found and found.mapping.index:
-            checked_chain(found.mapping)
-            checked += 1
-    assert checked >= sum(row["same_elements"] == "true" for row in pairs) - 2
+        step = step_between(
+            *(scan(folder / row[side]).only() for side in ("child", "parent")), DEFAULT_SETTINGS
+        )
+        assert step and step.mapping.index == int(row["subgroup_index"]), row
+        checked_chain(step.mapping)
 
 
 @pytest.mark.parametrize("low", [True, False])

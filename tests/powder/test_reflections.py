@@ -8,6 +8,7 @@ import pytest
 from pymatgen.analysis.diffraction.neutron import NDCalculator
 from pymatgen.analysis.diffraction.xrd import XRDCalculator
 
+from benchmarks.patterns_and_chains import disagreement
 from crystalkin.crystal.conversions import to_pymatgen
 from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS
@@ -31,20 +32,6 @@ def row_of(child, parent, radiation="xray", wavelength="Cu", measured=None):
 
 def cell_of(crystal):
     return PrimitiveCell.reduced(own_symmetry(crystal, DEFAULT_SETTINGS)[0], DEFAULT_SETTINGS)
-
-
-def disagreement(angles, heights, pattern):
-    """In per cent of the strongest line. A line that is off by 0.001° counts in full.
-
-    Both sides merge only reflections at one angle, each by its own rounding, so near ones are summed first.
-    """
-    every = np.sort([*angles, *pattern.x])
-    edges = every[np.flatnonzero(np.diff(every) > 1e-3)] + 5e-4
-    ours, theirs = (
-        np.bincount(np.searchsorted(edges, x), y, len(edges) + 1)
-        for x, y in ((angles, heights), (pattern.x, pattern.y))
-    )
-    return np.abs(100 * ours / ours.max() - 100 * theirs / theirs.max()).max()
 
 
 def test_a_hundred_real_structures_agree_with_pymatgen():
