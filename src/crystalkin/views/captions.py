@@ -66,4 +66,6 @@ def short_citation(citation: str | None) -> str:
 def step_of(edge: FamilyEdge) -> str:
     """Such as `t2` or `general 18`."""
     kind = edge.subgroup_kind
-    return f"{kind or 'index'}{'' if kind in ('t', 'k') else ' '}{edge.subgroup_index or '?'}"
+    if edge.subgroup_index is None:
+        return "no subgroup"
+    return f"{kind or 'index'}{'' if kind in ('t', 'k') else ' '}{edge.subgroup_index}"
