@@ -13,6 +13,7 @@ NAMES = (
     "likely",
     "literature",
     "plausibility",
+    "patterns_and_chains",
     "study",
     "models",
     "throughput",

@@ -306,7 +306,8 @@ class KnowledgeBase:
     def _known_parent(self, child: Record, against: Names) -> Record | None:
         matches = self.match(child, against=against)[0].matches if self._has_references(against) else []
         for link in matches:
-            if link.relation != "same" and link.descent == "query_from_reference" and link.subgroup_index:
+            is_above = link.descent == "query_from_reference" and link.subgroup_index
+            if is_above and link.relation not in ("same", "end_member"):
                 return self.get(link.id, dataset=link.dataset).to_record()
         return None
 

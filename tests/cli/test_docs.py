@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -30,9 +31,19 @@ def clone(tmp_path, examples):
 
 def test_the_tutorial(clone):
     require_amcsd()
+    check_session("".join(blocks("tutorial.md", "console")), clone, clone / "tutorial.db")
+
+
+def test_the_tutorials_measured_pattern(clone, db, shared):
+    (session,) = blocks("tutorial.md", "shell-session")
+    check_session(session.replace("../shared", shlex.quote(str(shared))), clone, db)
+    assert (clone / "measured.pdf").stat().st_size
+
+
+def check_session(session, clone, database):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"CRYSTALKIN_DB": str(clone / "tutorial.db"), "PATH": path}
-    _, *steps = re.split(r"^\$ ", "".join(blocks("tutorial.md", "console")), flags=re.MULTILINE)
+    environment = os.environ | {"CRYSTALKIN_DB": str(database), "PATH": path}
+    _, *steps = re.split(r"^\$ ", session, flags=re.MULTILINE)
     assert steps
     for step in steps:
         command, _, shown = step.partition("\n")
