@@ -87,15 +87,15 @@ def cause(a, b, ours):
             return "Ours alone: a noisy or slightly distorted supercell, which the peer does not reduce"
         return "Ours alone: within our limits, and just past the peer's"
     for reason, changes in {
-        "the radial profiles differ": {"distortion_profile": 1},
-        "the strain is over 15%": {"distortion_profile": 1, "max_strain": 0.25},
+        "the radial profiles differ": {"distortion_profiles": (1, 1)},
+        "the strain is over 15%": {"distortion_profiles": (1, 1), "max_strain": 0.25},
         "an angle changes by over 5° in our basis": {
-            "distortion_profile": 1,
+            "distortion_profiles": (1, 1),
             "max_strain": 0.25,
             "distortion_angle": 15,
         },
         "bonds are broken": {
-            "distortion_profile": 1,
+            "distortion_profiles": (1, 1),
             "max_strain": 0.25,
             "distortion_angle": 15,
             "max_changed_bonds": 2,
@@ -149,10 +149,8 @@ def agreement(folder, causes):
                     )
                 causes[cause(label(sample), label(partner), n in marked)] += 1
             both, either = marked & other, marked | other
-            shares = (
-                f"{len(both & part)} of {len(either & part)} ({len(both & part) / max(len(either & part), 1):.1%})"
-                for part in (either, held_out)
-            )
+            counts = ((len(both & part), len(either & part)) for part in (either, held_out))
+            shares = (f"{agreed} of {total} ({agreed / max(total, 1):.1%})" for agreed, total in counts)
             yield name, kind, len(marked), len(other), *shares
 
 

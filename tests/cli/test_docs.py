@@ -58,7 +58,7 @@ def check_session(session, clone, database):
 
 def test_the_python_page(clone):
     script = "".join(blocks("python.md", "python"))
-    assert "def rewards" in script
+    assert "kb.reward()" in script
     run = subprocess.run([sys.executable], input=script, cwd=clone, capture_output=True, text=True)
     assert (run.returncode, run.stdout, run.stderr) == (0, "", "")
 

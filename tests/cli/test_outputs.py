@@ -23,6 +23,7 @@ def commands(examples, db):
         (["parent", crystal, PARENT, "--output"], ".cif"),
         (["export", "--db", db], ".json"),
         (["export", "--db", db], ".graphml"),
+        (["unique", crystal, "--output"], ".extxyz"),
         (["get", "rutile", "--db", db, "--output"], ".cif"),
         (["diffraction", crystal, PARENT, "--figure"], ".pdf"),
         (["get", "rutile", "--db", db, "--output"], ".cif"),

@@ -39,9 +39,10 @@ def find_distortion(first: Labelled, second: Labelled) -> Mapping | None:
     settings = first.settings
     if not may_be_distortions(invariant(first), invariant(second)[None], settings)[0]:
         return None
-    if len(_smallest(first)) == len(_smallest(second)):
-        first, second = sorted((first, second), key=lambda each: each.rank)
-    child, parent = sorted((_smallest(first), _smallest(second)), key=len, reverse=True)
+    parent, child = sorted(
+        (_smallest(first), _smallest(second)),
+        key=lambda cell: (len(cell), cell.volume, cell.crystal.to_bytes()),
+    )
     multiple = len(child) // len(parent)
     if multiple == 1:
         limits = link_limits(settings, settings.distortion_shift * _spacing(parent))
@@ -75,28 +76,35 @@ def exact_formula(crystal: Crystal) -> str:
 
 
 def invariant(labelled: Labelled) -> Floats:
-    """The number of sites of the smallest cell, its edges at unit volume, and then the radial profile."""
+    """The number of sites of the smallest cell, its edges in atomic spacings, and then the radial profile."""
     if "invariant" not in labelled.derived:
         cell = _smallest(labelled)
-        edges = np.array(cell.edges) / cell.volume ** (1 / 3)
+        edges = np.array(cell.edges) / _spacing(cell)
         labelled.derived["invariant"] = np.concatenate([[len(cell)], edges, radial_profile(labelled)])
     return labelled.derived["invariant"]
 
 
 def may_be_distortions(one: Floats, others: Floats, settings: Settings) -> NDArray[np.bool_]:
     """For one invariant, and a row for each other structure of that formula."""
-    sites, ratios = others[:, 0], others[:, 1:4] / one[1:4]
-    alike = np.maximum(ratios, 1 / ratios).max(axis=1) * (1 - settings.max_strain) <= 1
-    possible = np.where(sites == one[0], alike, (sites % one[0] == 0) | (one[0] % sites == 0))
-    differences = others[possible, 4:] - one[4:]
-    possible[possible] = (differences**2).sum(axis=1) <= settings.distortion_profile**2
+    sites = others[:, 0]
+    multiples = np.maximum(sites, one[0]) / np.minimum(sites, one[0])
+    # The successive minima of a superlattice are 1 to m times the lattice's own, for a cell multiple m.
+    ratios = (others[:, 1:4] / one[1:4]) ** np.where(sites < one[0], -1, 1)[:, None]
+    slack = 1 - np.where(multiples == 1, settings.max_strain, settings.overlay_strain)
+    possible = (
+        (multiples % 1 == 0) & (ratios.min(axis=1) >= slack) & (ratios.max(axis=1) * slack <= multiples)
+    )
+    limits = np.where(multiples[possible] == 1, *settings.distortion_profiles)
+    possible[possible] = ((others[possible, 4:] - one[4:]) ** 2).sum(axis=1) <= limits**2
     return possible
 
 
 def _smallest(labelled: Labelled) -> PrimitiveCell:
     """It is given as P1, since finding its operations would cost more than they save."""
     if "smallest cell" not in labelled.derived:
-        crystal = smallest_cell(labelled.crystal, labelled.settings.distortion_noise)
+        crystal, known = labelled.crystal, labelled.derived.get("invariant")
+        if known is None or known[0] < len(crystal):
+            crystal = smallest_cell(crystal, labelled.settings.distortion_noise)
         labelled.derived["smallest cell"] = PrimitiveCell(crystal, labelled.settings, space_group=1)
     return labelled.derived["smallest cell"]
 

@@ -26,14 +26,17 @@ def formula_key(crystal: Crystal) -> str:
 
 def are_duplicates(first: Labelled, second: Labelled, *, exact: bool = False) -> bool:
     """`exact` asks that their relation be `same` as well. A supercell with a point defect is no duplicate."""
-    pair = comparable(first, second) if first.system == second.system else None
-    if pair is None or not near_in_composition(pair[0].cell, pair[1].cell):
-        return False
-    distortion = find_distortion(*pair) is not None
+    if formula_key(first.crystal) and formula_key(second.crystal):
+        distortion = find_distortion(first, second) is not None
+        if not distortion:
+            return False
+    else:
+        pair = comparable(first, second) if first.system == second.system else None
+        if pair is None or not near_in_composition(pair[0].cell, pair[1].cell):
+            return False
+        distortion = find_distortion(*pair) is not None
     if distortion and not exact:
         return True
-    if not distortion and formula_key(first.crystal) and formula_key(second.crystal):
-        return False
     found = relate(first, second)
     return found is not None and found.relation == "same"
 
