@@ -1,5 +1,6 @@
 import io
 import math
+from dataclasses import replace
 
 import ase.io
 import gemmi
@@ -9,10 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymatgen.core import Structure
 
+from crystalkin.crystal.errors import QueryError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.cif_writer import to_cif
-from crystalkin.readers import read_one
+from crystalkin.labels.labelling import label_crystal
+from crystalkin.lineage.ancestors import parent_crystal
+from crystalkin.readers import read_one, scan
 from tests.readers.samples import ROCK_SALT, cif
 
 METALS = ("Co", "Cr", "Cu", "Fe", "Mn", "Ni")
@@ -72,3 +76,25 @@ def test_a_name_and_a_citation_stay_text_and_are_read_back():
     entry = read_one(to_cif(read_one(ROCK_SALT).crystal, DEFAULT_SETTINGS, block="my salt\n#1", **about))
     assert (entry.name, entry.citation, entry.doi) == tuple(" ".join(text.split()) for text in about.values())
     assert (entry.crystal.formula, entry.repairs, entry.stated_group) == ("NaCl", (), 225)
+
+
+def test_a_parent_that_would_fill_a_split_site_is_not_written():
+    labelled = label_crystal(next(r for r in scan("amcsd") if r.id == "amcsd-0016306").read().crystal)
+    written = 0
+    for parent in labelled.parents:
+        try:
+            crystal = parent_crystal(labelled, parent.label)
+        except QueryError:
+            continue
+        written += 1
+        assert read_one(to_cif(crystal, DEFAULT_SETTINGS)).crystal.fractions == pytest.approx(
+            crystal.fractions, abs=1e-5
+        )
+    assert 0 < written < len(labelled.parents)
+
+
+def test_unlocated_hydrogen_is_read_back_however_little_is_estimated():
+    salt = read_one(cif("Na1 .03 .11 .23 .99 | Cl1 .5 .5 .5 1", "F m -3 m", "30 30 30")).crystal
+    for crystal in (salt, read_one(cif("Ti 0 0 0 1 | H .5 .5 0 1 | H .5 0 .5 1")).crystal):
+        text = to_cif(replace(crystal, unlocated_hydrogen=True), DEFAULT_SETTINGS)
+        assert read_one(text).crystal.unlocated_hydrogen

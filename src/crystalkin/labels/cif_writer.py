@@ -118,13 +118,10 @@ def _rounded_shares(shares: Floats) -> list[float]:
 
 
 def _all_hydrogen(cell: Crystal, units: float) -> float:
-    """For each formula unit: that with sites, and a proton for each unit of charge that the anions lack.
-
-    The formula is what tells a reader that some is unlocated, so that part is at least a fifth of the whole.
-    """
+    """For each formula unit: that with sites, and a proton for each unit of charge that the anions lack."""
     located = cell.composition.get("H", 0.0)
-    lacking = max(shortfall(cell).total, 0) / units
-    return located + max(round(lacking) or round(lacking, 1) or 1, math.ceil(located / 4))
+    lacking = shortfall(cell).total / units
+    return located + max(round(lacking), 1)
 
 
 def _in_hill_order(formula: Mapping[str, float]) -> str:

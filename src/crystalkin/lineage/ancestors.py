@@ -4,6 +4,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
+from crystalkin.crystal.neighbours import pairs_within
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
@@ -14,6 +15,7 @@ from crystalkin.lineage.mapping import Mapping
 from crystalkin.lineage.mapping_search import find_mapping, mapping_from
 from crystalkin.lineage.mixing import may_mix
 from crystalkin.lineage.site_rules import DESCENT
+from crystalkin.readers.assembly import EXCESS, OVERLAP
 
 
 class Ancestor(NamedTuple):
@@ -86,4 +88,8 @@ def parent_crystal(labelled: Labelled, label: Label) -> Crystal:
         reached = ancestor_at(labelled, position) is not None
     if not reached:
         raise QueryError(f"the atoms do not reach the symmetry of {label} within the limits of a mapping")
+    first, second, _ = pairs_within(crystal.lattice, crystal.positions, OVERLAP)
+    filled = crystal.occupancies.sum(axis=1)
+    if (filled[first] + filled[second] > 1 + EXCESS).any():
+        raise QueryError(f"{label} is no crystal: it fills the parts of a split site, so that atoms overlap")
     return crystal

@@ -70,7 +70,7 @@ def parse(text: str, publication: Entry = _UNPUBLISHED) -> Entry:
     rows, positions, unplaced_hydrogen = listed_sites(block, lattice, formula.amounts, settings, repairs)
     listing = Listing(lattice, positions, rows, copies=True, hydrogen_ratio=hydrogen_ratio(formula.amounts))
     crystal, made, operations = in_best_setting(listing, settings, block, formula)
-    if unplaced_hydrogen:
+    if unplaced_hydrogen or "hydrogen is not located" in block.text("_atom_sites_special_details").lower():
         crystal = replace(crystal, unlocated_hydrogen=True)
     repairs += made
     last_listed = rows[-1].species.element if _ends_in_sites(block, text) else None
