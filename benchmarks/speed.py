@@ -1,12 +1,15 @@
 import time
 
 import click
+import numpy as np
 
 from benchmarks.data import SETS, print_table, sample
 from benchmarks.peer import Peer
 from crystalkin.crystal.settings import DEFAULT_SETTINGS
 from crystalkin.ingest.record_labels import label_record
+from crystalkin.labels.labelling import label_crystal
 from crystalkin.queries.label_rows import label_row
+from tests.crystals import alloy, ordering, perovskite, shaken, supercell
 
 RULES = ("paper", "geometry")
 BLOCK = 25  # The two sides take turns, so that a drift in the machine's speed hits both.
@@ -31,6 +34,22 @@ def measure(name, peer, count, seed):
     return name, len(chosen), *times, *(f"{seconds['swordlib'] / seconds[rule]:.0f}" for rule in RULES)
 
 
+def large_cells():
+    """Made-up cells of the kinds that simulations use."""
+    rng = np.random.default_rng(0)
+    mixed = perovskite({"Ba": 0.5, "Sr": 0.5}, {"Ti": 0.5, "Zr": 0.5})
+    cells = {
+        "fcc alloy of 2 elements, shaken": shaken(alloy(2, [8, 8, 8]), rng, 0.03),
+        "fcc alloy of 5 elements, shaken": shaken(alloy(5, [8, 8, 8]), rng, 0.1),
+        "fcc alloy of 10 elements": alloy(10, [4, 4, 4]),
+        "(Ba,Sr)(Ti,Zr)O3, shaken": shaken(ordering(supercell(mixed, np.diag([6, 6, 6])), rng), rng, 0.1),
+    }
+    for name, crystal in cells.items():
+        start = time.process_time()
+        parents = label_crystal(crystal).parents
+        yield name, len(crystal), len(parents), f"{time.process_time() - start:.2f}"
+
+
 @click.command()
 @click.option("--count", default=150, show_default=True, help="Structures from each set.")
 @click.option("--seed", default=1, show_default=True)
@@ -50,3 +69,4 @@ def main(count, seed):
             "default, ratio",
         ]
         print_table(header, (measure(name, peer, count, seed) for name in SETS))
+    print_table(["Large cell", "Atoms", "Parents", "default, s"], large_cells())

@@ -16,7 +16,7 @@ from crystalkin.labels.masked_symmetry import MaskedSymmetries, Sites
 from crystalkin.labels.masks import Masks, join, members
 from crystalkin.labels.parent_cell import Child, ParentCell
 from crystalkin.labels.pseudosymmetry import supergroups
-from crystalkin.labels.supergroup import Supergroup
+from crystalkin.labels.supergroup import GroupKey, Supergroup, group_key
 from crystalkin.labels.symmetry import EXACT, OwnSymmetry, Symmetry, Tolerance, search
 from crystalkin.labels.vacancies import find_voids
 
@@ -77,8 +77,8 @@ class _ParentSearch:
     def __init__(self, child: Child, own: OwnSymmetry) -> None:
         self.child, self.own, self.crystal, self.settings = child, own, child.crystal, child.settings
         self.sites = Sites(child.crystal, None)
-        self._listed: set[tuple[int, tuple[int, ...]]] = set()
-        """The order and the orbits of each group whose parents have been given."""
+        self._listed: dict[GroupKey, ParentCell] = {}
+        """Each group whose parents have been given."""
 
     def parents(self, rule: Rule) -> Iterator[Parent]:
         """Each parent, perhaps more than once."""
@@ -86,9 +86,9 @@ class _ParentSearch:
         if self.crystal.ordered and (voids := find_voids(self.crystal, self.own.orbits, self.settings)):
             yield from self._by_masks(Sites(self.crystal, voids), rule)
         if rule == "geometry":
-            groups = supergroups(self.child, self.own)
+            groups = supergroups(self.child, self.own, self._listed)
             for group in groups:
-                if (group.order, group.partition) not in self._listed:
+                if group.key not in self._listed:
                     yield from self._of_supergroup(group, not any(each.is_above(group) for each in groups))
 
     def _paper_masks(self) -> list[Masks]:
@@ -135,8 +135,6 @@ class _ParentSearch:
                     yield parent(self._contents(symmetry, cell(symmetry)), ideal)
         if rule != "geometry":
             return
-        if filled:
-            symmetries.symmetry(())
         for symmetry in symmetries.searches:
             # A void is a vacancy only if symmetry makes it equivalent to an atom.
             if (
@@ -144,7 +142,6 @@ class _ParentSearch:
                 and self._holds_own(symmetry)
                 and cell(symmetry).borne_out
             ):
-                self._listed.add((symmetry.order, tuple(symmetry.orbits[: len(self.crystal)])))
                 ideal = FoundIdealisation(partial(cell, symmetry), self.crystal.occupancies)
                 shared = ideal if renormalised else as_paper(symmetry)[1]
                 yield from self._of_group(symmetry, cell(symmetry), shared, highest=True)
@@ -167,7 +164,6 @@ class _ParentSearch:
         if symmetry.order != group.order:  # Averaging has given it yet more symmetry.
             cell = cell.standardised(found)
         if self._holds_own(symmetry):
-            self._listed.add((symmetry.order, tuple(symmetry.orbits)))
             standard: Callable[[], ParentCell] = partial(group.cell.standardised, found)
             yield from self._of_group(
                 symmetry, cell, FoundIdealisation(standard, self.crystal.occupancies), highest
@@ -178,10 +174,12 @@ class _ParentSearch:
     ) -> Iterator[Parent]:
         """The parent with what each orbit really holds; and, if no group is higher under its masks, the
         one with those spread over all their sites, which is what another ordering has in common with this."""
+        atoms = len(self.crystal)
+        self._listed[group_key(symmetry.order, symmetry.orbits[:atoms], cell.sites[:atoms].tolist())] = cell
         contents = self._contents(symmetry, cell)
         masks = join(held for _, held, _ in contents)
         method: Method = "mask"
-        if len(cell.positions) * cell.multiple > len(self.crystal):
+        if len(cell.positions) * cell.multiple > atoms:
             method = "vacancy"
         elif masks == join(self.sites.held):
             method = "displacive"

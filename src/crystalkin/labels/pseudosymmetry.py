@@ -5,7 +5,7 @@ as an operation. Operations that move every site near another are added to the s
 closest first. Each group on the way is a candidate parent.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from crystalkin.labels.point_groups import (
     numbers_of,
     outside,
 )
-from crystalkin.labels.supergroup import Supergroup
+from crystalkin.labels.supergroup import GroupKey, Supergroup
 from crystalkin.labels.symmetry import OwnSymmetry
 
 
@@ -38,12 +38,15 @@ class Operation(NamedTuple):
     """The elements, as bits, of the sites of which it moves some into empty space; 0 if there are none."""
 
 
-def supergroups(child: Child, own: OwnSymmetry) -> list[Supergroup]:
-    """Those that the atoms bear out, without the intermediate ones that add nothing."""
+def supergroups(child: Child, own: OwnSymmetry, known: Mapping[GroupKey, ParentCell]) -> list[Supergroup]:
+    """Those that the atoms bear out, without the intermediate ones that add nothing. A group whose cell is
+    known already is not symmetrised again."""
     found: list[Supergroup] = []
     for folded in (*foldings(child), child.cell):
         if not found or len(folded.positions) <= child.settings.large_cell:
             for each in sorted(_FoldedSymmetry(folded, own).candidates(), key=lambda each: -each.order):
+                if each.key in known:
+                    each.cell = known[each.key]
                 if not any(higher.supersedes(each) for higher in found) and each.cell.borne_out:
                     found.append(each)
     return found

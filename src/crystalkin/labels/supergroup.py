@@ -13,8 +13,22 @@ from crystalkin.labels.masks import Masks
 from crystalkin.labels.parent_cell import ParentCell
 from crystalkin.labels.point_groups import Group, matrices_of, numbers_of
 
+GroupKey = tuple[int, tuple[int, ...], tuple[int, ...]]
+
+
+def group_key(order: int, orbits: list[int], sites: list[int]) -> GroupKey:
+    """Tells one child's supergroups apart, given each atom's orbit and site, however those are numbered."""
+    return order, _first_alike(orbits), _first_alike(sites)
+
+
+def _first_alike(values: list[int]) -> tuple[int, ...]:
+    first: dict[int, int] = {}
+    return tuple([first.setdefault(value, position) for position, value in enumerate(values)])
+
 
 class Supergroup:
+    """With the masks that it needs."""
+
     def __init__(self, folded: ParentCell, group: Group, masks: Masks, misfit: float) -> None:
         self.folded, self.group, self.masks = folded, group, masks
         self.misfit = misfit
@@ -28,12 +42,9 @@ class Supergroup:
         return list(map(min, zip(*self.group.operations.values(), strict=True)))
 
     @cached_property
-    def partition(self) -> tuple[int, ...]:
-        """For each of the child's atoms, the first that is on the same orbit."""
-        first, orbits = dict[int, int](), self.orbits
-        return tuple(
-            [first.setdefault(orbits[site], atom) for atom, site in enumerate(self.folded.sites.tolist())]
-        )
+    def key(self) -> GroupKey:
+        orbits, sites = self.orbits, self.folded.sites.tolist()
+        return group_key(self.order, [orbits[site] for site in sites], sites)
 
     @cached_property
     def cell(self) -> ParentCell:
