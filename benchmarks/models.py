@@ -87,15 +87,15 @@ def cause(a, b, ours):
             return "Ours alone: a noisy or slightly distorted supercell, which the peer does not reduce"
         return "Ours alone: within our limits, and just past the peer's"
     for reason, changes in {
-        "the radial profiles differ": {"distortion_profiles": (1, 1)},
-        "the strain is over 15%": {"distortion_profiles": (1, 1), "max_strain": 0.25},
+        "the radial profiles differ": {"distortion_profile": 1},
+        "the strain is over 15%": {"distortion_profile": 1, "max_strain": 0.25},
         "an angle changes by over 5° in our basis": {
-            "distortion_profiles": (1, 1),
+            "distortion_profile": 1,
             "max_strain": 0.25,
             "distortion_angle": 15,
         },
         "bonds are broken": {
-            "distortion_profiles": (1, 1),
+            "distortion_profile": 1,
             "max_strain": 0.25,
             "distortion_angle": 15,
             "max_changed_bonds": 2,

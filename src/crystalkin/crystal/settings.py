@@ -179,9 +179,11 @@ class Settings(BaseModel):
     """Degrees. As `distortion_shift`, for the angles of the shortest cell. It is that tool's `angle_tol`."""
     distortion_noise: PositiveFloat = 0.3
     """Å. A supercell whose atoms repeat within this is a noisy copy of the smaller cell."""
-    distortion_profiles: tuple[PositiveFloat, PositiveFloat] = (0.06, 0.035)
-    """How far apart the radial profiles of a slight distortion may be, in atomic spacings: of equal cells,
-    and of a supercell. About 99% of the pairs that pass the other limits do, and it spares most mappings."""
+    distortion_profile: PositiveFloat = 0.06
+    """How far apart the radial profiles of a slight distortion may be, in atomic spacings. About 99% of the
+    pairs that pass the other limits are within it, and it spares most mappings."""
+    supercell_profile: PositiveFloat = 0.035
+    """The same where one is a supercell of the other, whose atoms may move less."""
     crowded_system: PositiveInt = 64
     """Up to this many queries of one chemical system, every pair is compared to count their families."""
     family_candidates: PositiveInt = 8

@@ -10,6 +10,8 @@ from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.symmetry import site_types
 
 _PROBES = 4
+_MOST_TRIED = 32
+"""In a thermal snapshot every translation may just fail, and to try them all would take cubic time."""
 _BLOCK = 200_000  # Pairs of sites in one array.
 
 
@@ -44,7 +46,7 @@ def _translations(crystal: Crystal, types: Integers, tolerance: float) -> Floats
             for block in (vectors[start : start + size] for start in range(0, len(vectors), size))
         ]
     )
-    order = misses.round(6).argsort(kind="stable")
+    order = misses.round(6).argsort(kind="stable")[:_MOST_TRIED]
     # A vector between two sites carries their displacements too.
     return vectors[order[misses[order] <= (2 * tolerance) ** 2]]
 

@@ -94,7 +94,7 @@ def may_be_distortions(one: Floats, others: Floats, settings: Settings) -> NDArr
     possible = (
         (multiples % 1 == 0) & (ratios.min(axis=1) >= slack) & (ratios.max(axis=1) * slack <= multiples)
     )
-    limits = np.where(multiples[possible] == 1, *settings.distortion_profiles)
+    limits = np.where(multiples[possible] == 1, settings.distortion_profile, settings.supercell_profile)
     possible[possible] = ((others[possible, 4:] - one[4:]) ** 2).sum(axis=1) <= limits**2
     return possible
 
