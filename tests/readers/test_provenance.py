@@ -6,7 +6,7 @@ import pytest
 
 from crystalkin.readers import scan
 from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.provenance import EntrySelection, is_molecular, reason_of
+from crystalkin.readers.provenance import EntrySelection, is_molecular
 from crystalkin.readers.species import parse_formula
 from tests.readers.samples import ROCK_SALT, cif
 
@@ -40,7 +40,7 @@ ISSUES = "loop_\n_cod_entry_issue.id\n_cod_entry_issue.severity\n_cod_entry_issu
     ],
 )
 def test_flags_are_items_and_not_words(items, reason):
-    assert reason_of(scan(cif("Cu1 0 0 0 1", extra=items)).only()) == reason
+    assert scan(cif("Cu1 0 0 0 1", extra=items)).only().reason == reason
 
 
 def test_a_tables_columns_and_cifs_carry_flags(tmp_path):
@@ -65,7 +65,7 @@ def test_a_tables_columns_and_cifs_carry_flags(tmp_path):
 )
 def test_a_table_of_icsd_entries_may_name_their_set(columns, of_icsd, reason):
     record = scan(cif("Cu1 0 0 0 1", extra="_database_code_ICSD 1" * of_icsd)).only()
-    assert reason_of(replace(record, properties=columns)) == reason
+    assert replace(record, properties=columns).reason == reason
 
 
 def test_cods_own_duplicates_are_passed_over(shared):

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from crystalkin.crystal.errors import SourceError
-from crystalkin.readers import cif
+from crystalkin.readers.cif import blocks
 from crystalkin.readers.records import Record
 
 _MISSING = "<missing>"
@@ -74,7 +74,7 @@ def records(path: Path) -> Iterator[Record]:
             columns = {"name": row["mineral"], "formula": row["formula"], "locality": row["compound"]}
             properties = {key: " ".join(value.split()) for key, value in columns.items() if _is_given(value)}
             text = _as_cif(row, authors.get(row["publication_id"], []))
-            yield Record(cif.parse, text, f"amcsd, entry {row['id']:07d}", identity, properties, "amcsd")
+            yield Record(blocks.parse, text, f"amcsd, entry {row['id']:07d}", identity, properties, "amcsd")
 
 
 def _is_given(value: object) -> bool:

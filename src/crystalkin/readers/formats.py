@@ -54,7 +54,7 @@ _XYZ_FRAME = r"\A\s*+\d+\s*\n.*lattice\s*="
 CIF = Format(
     "CIF",
     "cif mcif",
-    "cif:find",
+    "cif.blocks:find",
     signature=rf"{_CIF_BLOCK}(?s:.*){_CIF_STRUCTURE}",
     guess=_CIF_BLOCK,
     as_value=_CIF_STRUCTURE,

@@ -13,7 +13,6 @@ from typing import Literal
 from crystalkin.crystal.errors import StructureError
 from crystalkin.readers.cif.syntax import Block
 from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.records import Record
 from crystalkin.readers.species import parse_formula
 
 Reason = Literal["molecular", "retracted", "erroneous", "duplicate", "theoretical", "without_coordinates"]
@@ -106,13 +105,14 @@ def reason_in_columns(columns: Mapping[str, str]) -> Reason | None:
     return _first_reason({status}, original, method == "theoretical")
 
 
-def reason_of(record: Record) -> Reason | None:
-    text = record.content if isinstance(record.content, str) else ""
-    mirrored = in_cod_layout(record.place.partition(", block ")[0])
+def reason_of(content: object, place: str, columns: Mapping[str, str]) -> Reason | None:
+    """From the parts of a `Record`, which is not parsed for it."""
+    text = content if isinstance(content, str) else ""
+    mirrored = in_cod_layout(place.partition(", block ")[0])
     if mirrored and _is_molecular_cif(text):
         return "molecular"
-    reason = _reason_in_cif(text) or reason_in_columns(record.properties)
-    if not reason and _in_icsds_theoretical_set(record.properties, text):
+    reason = _reason_in_cif(text) or reason_in_columns(columns)
+    if not reason and _in_icsds_theoretical_set(columns, text):
         return "theoretical"
     if not reason and mirrored and "_cell_length_a" in text and not _COORDINATES.search(text):
         return "without_coordinates"

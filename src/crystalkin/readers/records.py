@@ -12,6 +12,7 @@ from crystalkin.crystal.structure import Crystal
 from crystalkin.readers.assembly import NO_SITE
 from crystalkin.readers.columns import doi_in, name_in
 from crystalkin.readers.hydrogen import unmarked_hydrogen
+from crystalkin.readers.provenance import Reason, reason_of
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class Record:
         columns = json.dumps(self.properties, sort_keys=True).encode()
         return hashlib.blake2b(columns + content, digest_size=16).hexdigest()
 
+    @property
+    def reason(self) -> Reason | None:
+        """Why its database says that it is no reference, if it does."""
+        return reason_of(self.content, self.place, self.properties)
+
     def read(self) -> Entry:
         """Parse and check the structure. A failure is the entry's `error`, never an exception."""
         try:
@@ -103,9 +109,7 @@ def _with_unmarked_hydrogen(entry: Entry, record: Record) -> Entry:
     evidence = crystal and unmarked_hydrogen(crystal, entry.name, entry.citation, entry.properties)
     if not crystal or not evidence:
         return entry
-    from crystalkin.readers.provenance import reason_of  # It reads CIF, whose reader imports this module.
-
-    if reason_of(record) == "theoretical":
+    if record.reason == "theoretical":
         return entry
     repair = one_line(f"taken to hold hydrogen that it does not list: {evidence}")
     crystal = replace(crystal, unlocated_hydrogen=True, hydrogen_inferred=True)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from crystalkin.crystal.errors import SourceError, StructureError
 from crystalkin.readers import amcsd, objects
 from crystalkin.readers.files import Walk
-from crystalkin.readers.provenance import EntrySelection, reason_of
+from crystalkin.readers.provenance import EntrySelection
 from crystalkin.readers.records import Entry, ReadOptions, Record, located, named, one_line, refused
 from crystalkin.readers.tables import json_files
 from crystalkin.readers.tables.structure_column import find_rows, holds_structure, in_cell, in_text
@@ -53,7 +53,7 @@ class Scan:
     def references(self, selection: EntrySelection) -> Iterator[Record]:
         """The records that may serve as references. `selection` counts the others."""
         for record in self._pass(Walk(self._walk.options, selection)):
-            if selection.admits(record.id, reason_of(record)):
+            if selection.admits(record.id, record.reason):
                 yield record
 
     def _pass(self, walk: Walk) -> Iterator[Record]:
