@@ -61,6 +61,8 @@ class Settings(BaseModel):
     """A reflection is of the superstructure if it is weaker than this share of the subcell's weakest."""
     merge_distance: PositiveFloat = 0.55
     """Folded atoms are on one site within this share of the least distance between their elements."""
+    merge_rounds: PositiveInt = 3
+    """How often each moves to the mean of those that it meets. Sites that are well apart settle in two."""
     vacant_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     """The share of a subcell's sites that folding may leave empty. Sc2S3 needs 1/6; at 1/4, rutile and
     α-PbO2 would both be half-empty NiAs."""

@@ -1,8 +1,9 @@
 """One choice of basis, origin and site order for a primitive cell, whichever was given.
 
 At loose tolerances a symmetry search depends on those choices, so every search starts from this cell.
-Each choice maximises an arbitrary smooth score. Rounding then has no edge to fall over, and choices tie
-only when symmetry makes them equal.
+Each choice maximises a smooth score: for the origin, a sum of structure factors with incommensurate phases.
+Its coefficients are arbitrary. They make two choices tie only when symmetry makes them equal, and no
+rounding is involved.
 """
 
 from dataclasses import replace

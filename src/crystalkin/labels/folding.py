@@ -13,8 +13,6 @@ from crystalkin.labels.subcells import subcell_matrices
 
 _BLOCK = 50_000
 """Distances in one array."""
-_ROUNDS = 3
-"""Of the mean shift. Clusters that are apart settle in two."""
 
 
 class SiteFinder:
@@ -63,7 +61,8 @@ def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
     points = crystal.positions @ matrix
     most = int(len(crystal) / (1 - settings.vacant_share) / multiple + 1e-9)
     bonds = child.bonds
-    merged = clusters(lattice, points, bonds.elements, settings.merge_distance * bonds.contacts, most)
+    radii = settings.merge_distance * bonds.contacts
+    merged = clusters(lattice, points, bonds.elements, radii, most, settings.merge_rounds)
     if merged is None:
         return None
     centres, sites = merged
@@ -84,7 +83,7 @@ def fold(child: Child, multiple: int, matrix: Integers) -> ParentCell | None:
 
 
 def clusters(
-    lattice: Floats, points: Floats, elements: Integers, radii: Floats, most: int
+    lattice: Floats, points: Floats, elements: Integers, radii: Floats, most: int, rounds: int
 ) -> tuple[Floats, Integers] | None:
     """The centres of the groups that these atoms form, and each atom's group. None if there are over `most`.
 
@@ -95,7 +94,7 @@ def clusters(
     sites, centres = np.full(len(points), -1), list[Floats]()
     while len(seeds := np.flatnonzero(sites < 0)[: _BLOCK // len(points) + 1]):
         means, near = points[seeds], limits[elements[seeds]]
-        for _ in range(_ROUNDS):
+        for _ in range(rounds):
             offsets = points - means[:, None]
             offsets -= np.rint(offsets)
             vectors = offsets @ lattice

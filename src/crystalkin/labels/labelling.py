@@ -9,7 +9,7 @@ from crystalkin.labels.symmetry import label_of, own_symmetry
 MOST_ORDERED_ELEMENTS = 14
 """An ordered structure has a parent label for each subset of its elements: 16,369 at this limit."""
 MOST_PRIMITIVE_SITES = 5000
-"""Searches at loose tolerances grow with the square of the sites, and take about a minute here."""
+"""In a cell that does not fold, the search for parents grows with the square of the sites."""
 
 
 def label_crystal(

@@ -1,7 +1,7 @@
 """Parent labels: Algorithm 1 of the paper (arXiv 2604.21386), and the wider search of the geometry rule."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from typing import Literal
@@ -164,7 +164,7 @@ class _ParentSearch:
         if symmetry.order != group.order:  # Averaging has given it yet more symmetry.
             cell = cell.standardised(found)
         if self._holds_own(symmetry):
-            standard: Callable[[], ParentCell] = partial(group.cell.standardised, found)
+            standard = partial(group.cell.standardised, found)
             yield from self._of_group(
                 symmetry, cell, FoundIdealisation(standard, self.crystal.occupancies), highest
             )

@@ -193,7 +193,7 @@ class _FoldedSymmetry:
             images, vectors = self._finder.nearest(turned[:, None, sites] + translations[:, :, None])
             misfits = np.einsum("ijkl,ijkl->ij", vectors, vectors)
             misfits += (held[images] != held[sites]).sum(axis=2) * self.settings.same_shift**2  # For ties.
-            kept, probes = max(kept // 4, trials), min(probes * 2, len(positions))
+            kept, probes = max(kept // max(trials, 2), trials), min(probes * 2, len(positions))
             best = misfits.round(4).argsort(axis=1, kind="stable")[:, :kept]
             translations = translations[np.arange(len(turned))[:, None], best]
         return translations

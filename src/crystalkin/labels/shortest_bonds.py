@@ -9,12 +9,12 @@ from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 
 
 def atomic_spacing(crystal: Crystal) -> float:
-    """Å. The cube root of the volume per atom."""
+    """Å. The cube root of the volume per atom, where at most half of the sites count as empty."""
     return float(volume(crystal.lattice) / max(crystal.occupancies.sum(), len(crystal) / 2)) ** (1 / 3)
 
 
 class ShortestBonds:
-    """Each atom's shortest contacts. Two partly filled sites have none, as they may be alternatives."""
+    """Each atom's shortest contacts. Two near, partly filled sites have none, as they are alternatives."""
 
     def __init__(self, crystal: Crystal, settings: Settings) -> None:
         reach = settings.contact_reach * atomic_spacing(crystal)
@@ -22,7 +22,7 @@ class ShortestBonds:
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         if not crystal.ordered:
             partial = 1 - crystal.occupancies.sum(axis=1) >= VACANCY_THRESHOLD
-            lengths[partial[first] & partial[second] & (lengths < reach / 2)] = np.inf
+            lengths[partial[first] & partial[second] & (lengths < reach * settings.merge_distance)] = np.inf
         self.elements: Integers = crystal.occupancies.argmax(axis=1)
         """Each site's commonest element."""
         self.contacts: Floats = np.full((len(crystal.elements),) * 2, reach)

@@ -123,7 +123,12 @@ class Supergroup:
             fixed
         )
         merged = clusters(
-            folded.lattice, points, np.zeros(len(points), dtype=int), np.array([[radius]]), most
+            folded.lattice,
+            points,
+            np.zeros(len(points), dtype=int),
+            np.array([[radius]]),
+            most,
+            child.settings.merge_rounds,
         )
         if merged is None or len(set(merged[1][: len(loose)].tolist())) < len(loose):
             return None
