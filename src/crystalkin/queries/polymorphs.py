@@ -40,6 +40,8 @@ def find_polymorphs(
         a, b = (forms.get((link["formula"], link[side])) for side in ("a_key", "b_key"))
         pair = (link["formula"], *sorted((link["a_key"], link["b_key"])))
         if a and b and pair not in pairs:
+            if not link["descent"] and b[0]["id"] < a[0]["id"]:  # Siblings come in the order of their ids.
+                a, b = b, a
             pairs[pair] = Polymorph(
                 formula=link["formula"],
                 a=a[0]["id"],
