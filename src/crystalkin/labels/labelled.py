@@ -134,7 +134,7 @@ class Labelled:
             return self._header["signatures"]
         return [signature(self.label), *(signature(p.label) if p.ancestor else None for p in self.parents)]
 
-    @property
+    @cached_property
     def system(self) -> str:
         return self.crystal.chemical_system
 

@@ -54,6 +54,11 @@ def map_onto_end_member(query: Labelled, reference: Labelled, system: str) -> Ma
     """The query as an ordering of the reference, once like elements count as the reference's own. Failing
     that, the two frameworks may coincide closely with either one in the larger cell."""
     settings = query.settings
+    if (
+        query.crystal.ordered
+        and _least_unlikeness(query, reference.crystal.elements, system) > settings.max_unlikeness + 1e-9
+    ):
+        return None
     descent, overlay, converse = _rules(query.crystal.elements, reference.crystal.elements, system, settings)
     for child, parent, rule, limits in (
         (query, reference, descent, phase_limits(settings)),
@@ -64,6 +69,17 @@ def map_onto_end_member(query: Labelled, reference: Labelled, system: str) -> Ma
         if mapping and _keeps_composition(mapping) and _is_like(mapping, child is query, system):
             return mapping
     return None
+
+
+def _least_unlikeness(query: Labelled, hosts: Elements, system: str) -> float:
+    """The mean that `_is_like` would find if every atom had the site of the element most like it."""
+    if (key := ("unlikeness", hosts, system)) not in query.derived:
+        among = system.split("-")
+        query.derived[key] = sum(
+            share * (1 - max(prior(guest, host, among) for host in hosts))
+            for guest, share in query.crystal.fractions.items()
+        )
+    return query.derived[key]
 
 
 def _keeps_composition(mapping: Mapping) -> bool:

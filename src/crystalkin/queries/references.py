@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
@@ -77,10 +77,7 @@ class SystemReferences:
 
     @cached_property
     def labelled(self) -> dict[str, Labelled]:
-        return {
-            key: Labelled.from_bytes(unpack(row["specimen"]), self.settings)
-            for key, row in self.members.items()
-        }
+        return {key: _unpacked(row["specimen"], self.settings) for key, row in self.members.items()}
 
     def without(self, key: str | None) -> "SystemReferences":
         if key not in self.members:
@@ -88,8 +85,15 @@ class SystemReferences:
         return SystemReferences({k: row for k, row in self.members.items() if k != key}, self.settings)
 
 
+@lru_cache(maxsize=2048)
+def _unpacked(specimen: str, settings: Settings) -> Labelled:
+    """A worker meets the same references again and again, and keeps what it has worked out from each."""
+    return Labelled.from_bytes(unpack(specimen), settings)
+
+
 def stored_systems(reader: Reader, systems: Collection[str]) -> list[str]:
-    return [system for system, rows in reader.each(lookup("system_size"), systems).items() if rows]
+    rows = reader.rows(lookup("stored_systems"), keys=list(systems)) if systems else ()
+    return sorted(row["name"] for row in rows)
 
 
 def end_member_systems(reader: Reader, systems: Collection[str]) -> dict[str, list[str]]:
