@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import crystalkin
 from crystalkin.crystal.errors import QueryError
 from crystalkin.ingest import type_planning, writing
 from crystalkin.queries import analogues
@@ -117,6 +118,17 @@ def test_lines(typed):
         None,
         [],
     )
+
+
+def test_a_small_orbit_may_stay_empty(open_kb, tmp_path):
+    cage = ("Fe", 0.25, 0.25, 0.25), ("Sb", 0, 0.335, 0.16)
+    filled = build(204, cubic(9.14), ("La", 0, 0, 0), *cage)
+    empty = build(204, cubic(9.04), ("Co", 0.25, 0.25, 0.25), ("As", 0, 0.34, 0.155))
+    with open_kb(tmp_path / "cages.db") as kb:
+        kb.ingest({"filled": filled}, "made", "experimental")
+        (row,) = kb.match([empty])
+    assert type_line(row) == "a lacunar form of the filled skutterudite type, index 1; as LaFe4Sb12 (made filled)"
+    assert (row.structure_type.relation, crystalkin.compare(filled, empty).relation) == ("derivative",) * 2
 
 
 def test_a_stored_entry_is_no_reference_for_its_own_type(typed):

@@ -28,7 +28,8 @@ def classic_name(cell: Framework) -> str | None:
 
 
 def classic_aristotype(labelled: Labelled) -> str | None:
-    """The name of the nearest prototype from which a structure derives with its cations and anions apart."""
+    """The name of the nearest prototype from which a structure derives with its cations and anions apart, or of
+    two that are equally near."""
     settings = labelled.settings
     for _, ideals in groupby(aristotypes(labelled), key=lambda ideal: ideal.index):
         found = [
@@ -39,7 +40,8 @@ def classic_aristotype(labelled: Labelled) -> str | None:
             if keeps_ions_apart(mapping)
         ]
         if found:
-            return min(found)[1]
+            names = dict.fromkeys(name.partition(" (")[0] for _, name in sorted(found))
+            return " and ".join(list(names)[:2])
     return None
 
 

@@ -63,11 +63,27 @@ def wyckoff_set(label: Label) -> str:
 
     Letters are left out, because a near tie in a monoclinic or triclinic metric changes them.
     """
+    return _set_name(label.space_group, _orbit_sizes(label))
+
+
+def fuller_sets(label: Label, settings: Settings) -> list[str]:
+    """The Wyckoff sets that have one more orbit, of so few sites that they can stay empty."""
+    counts = _orbit_sizes(label)
+    most = settings.type_empty_share * sum(size * count for size, count in counts.items())
+    sizes = sorted(set(multiplicities(label.space_group).values()))
+    return [_set_name(label.space_group, counts + Counter([size])) for size in sizes if size <= most]
+
+
+def _orbit_sizes(label: Label) -> Counter[int]:
     sizes, counts = multiplicities(label.space_group), Counter[int]()
     for orbit in label.orbits:
         counts[sizes[orbit.wyckoff]] += orbit.repeats
+    return counts
+
+
+def _set_name(space_group: int, counts: Counter[int]) -> str:
     parts = (f"{size}x{count}" if count > 1 else str(size) for size, count in sorted(counts.items()))
-    return "_".join([str(without_hand(label.space_group)), *parts])
+    return "_".join([str(without_hand(space_group)), *parts])
 
 
 def wyckoff_sequence(label: Label) -> str:

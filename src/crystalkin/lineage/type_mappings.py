@@ -105,6 +105,19 @@ def fitting(
     return sorted(found, key=lambda each: round(each[1].cost, 4))
 
 
+def lacking_an_orbit(cell: Framework, fuller: Framework, limits: Limits) -> Mapping | None:
+    """Pair a framework's sites with those of another, one of whose orbits is left empty."""
+    found = []
+    for orbit in np.flatnonzero(np.bincount(fuller.orbits) == len(fuller) - len(cell)).tolist():
+        kept, crystal = np.flatnonzero(fuller.orbits != orbit), fuller.crystal
+        if ("without", orbit) not in fuller.derived:
+            rest = replace(crystal, positions=crystal.positions[kept], occupancies=crystal.occupancies[kept])
+            fuller.derived["without", orbit] = Framework(rest, fuller.settings, fuller.space_group)
+        if step := isotypic(cell, fuller.derived["without", orbit], limits):
+            found.append(Alignment(step.matrix, step.origin, kept[step.sites]).mapping(cell, fuller))
+    return min(found, key=lambda each: each.cost, default=None)
+
+
 class Aristotype:
     """A framework of higher symmetry that a structure proposes by itself: that of an idealised parent."""
 

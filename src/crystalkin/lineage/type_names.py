@@ -57,7 +57,7 @@ def type_name(leader: Framework, entries: Sequence[Namesake], aristotype: str | 
     if is_taken or (name in _GROUPS and leader.space_group not in _GROUPS[name][0]):
         return f"{name} ({symbol(leader.space_group)})"  # Another polymorph or polytype has the plain name.
     if aristotype and name not in _GROUPS:
-        return f"{name} ({aristotype.partition(' (')[0]} derivative)"
+        return f"{name} ({aristotype} derivative)"
     return name
 
 

@@ -9,7 +9,7 @@ from crystalkin.lineage.classic_types import classic_name
 from crystalkin.lineage.end_members import substitution
 from crystalkin.lineage.evidence import evidence_of
 from crystalkin.lineage.explanation import describe_step, name_of
-from crystalkin.lineage.frameworks import Framework, framework_of, simplified, wyckoff_set
+from crystalkin.lineage.frameworks import Framework, framework_of, fuller_sets, simplified, wyckoff_set
 from crystalkin.lineage.mapping import Mapping
 from crystalkin.lineage.mapping_search import find_mapping
 from crystalkin.lineage.site_rules import ANY_ELEMENTS
@@ -20,6 +20,7 @@ from crystalkin.lineage.type_mappings import (
     in_angstroms,
     is_informative,
     isotypic,
+    lacking_an_orbit,
     type_limits,
 )
 from crystalkin.lineage.type_search import candidates, element_costs
@@ -36,7 +37,7 @@ def relate_types(query: Labelled, reference: Labelled) -> TypeRelationship | Non
     """None if the search ended with nothing. Swapping the two swaps the direction and nothing else."""
     ours, theirs = simplified(query), simplified(reference)
     lower, upper = sorted((ours, theirs), key=lambda each: each.rank)
-    for search in (_proposed, _searched):
+    for search in (_proposed, _searched, _emptied):
         found = [
             (*each, child)
             for child, parent in ((lower, upper), (upper, lower))
@@ -47,7 +48,7 @@ def relate_types(query: Labelled, reference: Labelled) -> TypeRelationship | Non
             downward = child is ours
             relation: Literal["aristotype", "derivative"] = "aristotype" if downward else "derivative"
             return TypeRelationship(
-                "isotype" if index == 1 else relation, _with_like_on_like(mapping), downward
+                "isotype" if index == 1 and search is not _emptied else relation, _with_like_on_like(mapping), downward
             )
     return None
 
@@ -75,6 +76,19 @@ def _searched(child: Labelled, parent: Labelled) -> tuple[int, Mapping] | None:
     )
     if mapping and (index := mapping.index or 1) > 1 and is_informative(mapping):
         return index, mapping
+    return None
+
+
+def _emptied(child: Labelled, parent: Labelled) -> tuple[int, Mapping] | None:
+    """As `_proposed`, with one small orbit of the parent left empty."""
+    cell, target, settings = framework_of(child), framework_of(parent), child.settings
+    for index, ideal in candidates(child):
+        if wyckoff_set(parent.label) in fuller_sets(ideal.parent.label if ideal else child.label, settings) and (
+            step := lacking_an_orbit(ideal.cell if ideal else cell, target, type_limits(settings, between_members=True))
+        ):
+            mapping = ideal.alignment.then(Alignment.of(step)).mapping(cell, target) if ideal else step
+            if is_informative(mapping):
+                return index, mapping
     return None
 
 

@@ -13,7 +13,7 @@ from crystalkin.crystal.lattice import Floats
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.ancestors import ancestor_at
 from crystalkin.lineage.descent import is_same
-from crystalkin.lineage.frameworks import Framework, framework_of, wyckoff_set
+from crystalkin.lineage.frameworks import Framework, framework_of, fuller_sets, wyckoff_set
 from crystalkin.lineage.mapping import Mapping
 from crystalkin.lineage.mixing import prior
 from crystalkin.lineage.type_catalogue import KnownType, Member
@@ -25,6 +25,7 @@ from crystalkin.lineage.type_mappings import (
     equivalent_settings,
     fitting,
     is_informative,
+    lacking_an_orbit,
     type_limits,
 )
 
@@ -44,18 +45,20 @@ class Analogue(NamedTuple):
 class FoundType(NamedTuple):
     known: Sequence[KnownType]
     subgroup_index: int
-    """1 if the structure has this type itself."""
-    mapping: Mapping
-    """Of the structure onto the type's leader."""
+    lacks_an_orbit: bool
     analogues: list[Analogue]
     """Chemically nearest first."""
+
+    @property
+    def isotype(self) -> bool:
+        return self.subgroup_index == 1 and not self.lacks_an_orbit
 
 
 def wyckoff_sets(labelled: Labelled) -> list[str]:
     """Those whose types `nearest_type` may ask for."""
-    return [
-        *dict.fromkeys([wyckoff_set(labelled.label), *(each.wyckoff_set for each in aristotypes(labelled))])
-    ]
+    labels = [labelled.label, *(each.parent.label for each in aristotypes(labelled))]
+    fuller = (name for label in labels for name in fuller_sets(label, labelled.settings))
+    return list(dict.fromkeys([*map(wyckoff_set, labels), *fuller]))
 
 
 def nearest_type(
@@ -72,39 +75,57 @@ def nearest_type(
     """
     settings, cell = labelled.settings, framework_of(labelled)
     close, loose = type_limits(settings), type_limits(settings, between_members=True)
-    for index, ideal in candidates(labelled):
-        types = catalogue(ideal.wyckoff_set if ideal else wyckoff_set(labelled.label))
-        if not types:
-            continue
+    for index, ideal, known, step in _fits(labelled, catalogue):
         form = ideal.cell if ideal else cell
-        for key, step in fitting_types(form, types):
-            known = types[key]
-            onto_leader = ideal.alignment.then(Alignment.of(step)) if ideal else Alignment.of(step)
-            mapping = onto_leader.mapping(cell, known[0].leader) if ideal else step
-            if index > 1 and not is_informative(mapping):
+        onto_leader = ideal.alignment.then(Alignment.of(step)) if ideal else Alignment.of(step)
+        mapping = onto_leader.mapping(cell, known[0].leader) if ideal else step
+        if index > 1 and not is_informative(mapping):
+            continue
+        # Beyond the leader's own limits it has the type only if it is that near to a member.
+        confirmed, analogues = False, list[Analogue]()
+        for dataset, member, setting in islice(
+            _nearest_members(cell, onto_leader, known), _MEMBERS_TRIED
+        ):
+            if itself(dataset, member) or (confirmed and not wanted(member)):
                 continue
-            # Beyond the leader's own limits it has the type only if it is that near to a member.
-            confirmed, analogues = False, list[Analogue]()
-            for dataset, member, setting in islice(
-                _nearest_members(cell, onto_leader, known), _MEMBERS_TRIED
-            ):
-                if itself(dataset, member) or (confirmed and not wanted(member)):
-                    continue
-                across = setting.then(member.alignment)
-                whole = onto_leader.then(across).mapping(cell, member.cell)
-                if whole.within(derivative_limits(settings) if index > 1 else loose):
-                    confirmed = (
-                        confirmed
-                        or step.within(close)
-                        or Alignment.of(step).then(across).mapping(form, member.cell).within(close)
-                    )
-                    if wanted(member):
-                        analogues.append(Analogue(dataset, member, whole))
-                if confirmed and len(analogues) >= most:
-                    break
-            if confirmed:
-                return FoundType(known, index, mapping, analogues[:most])
+            across = setting.then(member.alignment)
+            whole = onto_leader.then(across).mapping(cell, member.cell)
+            if whole.within(derivative_limits(settings) if index > 1 else loose):
+                confirmed = (
+                    confirmed
+                    or step.within(close)
+                    or Alignment.of(step).then(across).mapping(form, member.cell).within(close)
+                )
+                if wanted(member):
+                    analogues.append(Analogue(dataset, member, whole))
+            if confirmed and len(analogues) >= most:
+                break
+        if confirmed:
+            return FoundType(known, index, len(form) < len(step.parent), analogues[:most])
     return None
+
+
+def _fits(
+    labelled: Labelled, catalogue: Catalogue
+) -> Iterator[tuple[int, Aristotype | None, Sequence[KnownType], Mapping]]:
+    """Each candidate with each type that it fits, and its mapping onto the leader. Types with an orbit that it
+    leaves empty, as a lacunar apatite does the channel, come last."""
+    tried = []
+    for index, ideal in candidates(labelled):
+        label = ideal.parent.label if ideal else labelled.label
+        tried.append((index, ideal, label))
+        if types := catalogue(wyckoff_set(label)):
+            fits = fitting_types(ideal.cell if ideal else framework_of(labelled), types)
+            yield from ((index, ideal, types[key], step) for key, step in fits)
+    limits = type_limits(labelled.settings)
+    for index, ideal, label in tried:
+        fuller = (known for name in fuller_sets(label, labelled.settings) for known in catalogue(name).values())
+        steps = [
+            (known, step)
+            for known in fuller
+            if (step := lacking_an_orbit(ideal.cell if ideal else framework_of(labelled), known[0].leader, limits))
+        ]
+        yield from ((index, ideal, *each) for each in sorted(steps, key=lambda each: round(each[1].cost, 4)))
 
 
 def fitting_types(cell: Framework, types: ByKey[str, Sequence[KnownType]]) -> list[tuple[str, Mapping]]:

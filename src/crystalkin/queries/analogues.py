@@ -72,7 +72,7 @@ class TypeSearch:
         )
         if found is None:
             return TypeFinding()
-        known, isotype = found.known[0], found.subgroup_index == 1
+        known, isotype = found.known[0], found.isotype
         row = TypeMatch(
             key=known.key,
             name=known.name,

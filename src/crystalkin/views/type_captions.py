@@ -26,6 +26,8 @@ def type_line(row: MatchRow) -> str:
 def _derivation(nearest: Link | None) -> str:
     if nearest is None:
         return "a derivative"
+    if any(split.parts[0].wyckoff is None for split in nearest.splitting):
+        return "a lacunar form"
     orders = any(len({part.species for part in split.parts}) > 1 for split in nearest.splitting)
     return "an ordering" if orders else "a distortion"
 
