@@ -12,6 +12,7 @@ NAMES = (
     "laws",
     "likely",
     "literature",
+    "isotypes",
     "plausibility",
     "patterns_and_chains",
     "study",

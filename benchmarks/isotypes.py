@@ -38,27 +38,45 @@ def pairs(kb):
     rows = [row for row in answers("analogues.tsv") if row["question"] == "isotype"]
     wanted = {row["query"] for row in rows}
     queries = [record for name in ("MP-20", "MPTS-52") for record in records(name) if record.id in wanted]
-    found = {row.id: row for row in kb.match({each.id: each.read().crystal for each in queries}, against="AMCSD")}
-    stored = kb.cypher("MATCH (s:Structure)-[:IS_PHASE]->()-[:HAS_TYPE]->(t) RETURN s.id AS id, t.key AS type")
+    found = {
+        row.id: row for row in kb.match({each.id: each.read().crystal for each in queries}, against="AMCSD")
+    }
+    stored = kb.cypher(
+        "MATCH (s:Structure)-[:IS_PHASE]->()-[:HAS_TYPE]->(t) RETURN s.id AS id, t.key AS type"
+    )
     types, counts = {row["id"]: row["type"] for row in stored}, Counter()
     for row in rows:
         match, reference = found[row["query"]], row["reference"]
         own = match.structure_type and match.structure_type.relation == "isotype"
         listed = reference in [each.id for each in match.analogues]
         counts[row["answer"], "all"] += 1
-        counts[row["answer"], "found"] += bool(own and (listed or types[reference] == match.structure_type.key))
+        counts[row["answer"], "found"] += bool(
+            own and (listed or types[reference] == match.structure_type.key)
+        )
     print_table(
-        ["Isotypes", "Pairs", "Found"], ((kind, counts[kind, "all"], counts[kind, "found"]) for kind in ("true", "false"))
+        ["Isotypes", "Pairs", "Found"],
+        ((kind, counts[kind, "all"], counts[kind, "found"]) for kind in ("true", "false")),
     )
 
 
 def disputed(kb):
     table = answers("literature/answers.tsv")
-    cases = list(zip(table, kb.match([DATA / "literature" / row["file"] for row in table], against="AMCSD"), strict=True))
+    cases = list(
+        zip(
+            table,
+            kb.match([DATA / "literature" / row["file"] for row in table], against="AMCSD"),
+            strict=True,
+        )
+    )
     print_table(
         ["Compound", "Source", "Reported type", "Verdict", "Structure type"],
         (
-            (*answer["file"].removesuffix(".cif").split("_"), answer["structure_type"], f"`{row.verdict}`", type_line(row).replace("AMCSD ", ""))
+            (
+                *answer["file"].removesuffix(".cif").split("_"),
+                answer["structure_type"],
+                f"`{row.verdict}`",
+                type_line(row).replace("AMCSD ", ""),
+            )
             for answer, row in cases
         ),
     )
@@ -79,7 +97,11 @@ def shares(kb, count):
         rows = kb.match(list(filter(None, structures(source, count))), against="AMCSD")
         relations = [row.structure_type and row.structure_type.relation for row in rows]
         answered = sum(bool(row.matches or row.structure_type) for row in rows)
-        counts = sum(bool(row.matches) for row in rows), *map(relations.count, ("isotype", "derivative")), answered
+        counts = (
+            sum(bool(row.matches) for row in rows),
+            *map(relations.count, ("isotype", "derivative")),
+            answered,
+        )
         return name, *(f"{each / count:.0%}" for each in counts)
 
     header = ["Set", "Relative or end member", "Known type", "Derived type", "Any of these"]
@@ -100,7 +122,9 @@ def ingests(kb):
         whole, before = cpu_seconds() - start, marks.get("linking", start) - start
         return name, f"{whole:.0f}", f"{before:.0f}", f"{whole / before:.2f}" if added else "kept"
 
-    print_table(["Ingest", "CPU s", "Before the types", "Ratio"], (line(*each) for each in REFERENCES.items()))
+    print_table(
+        ["Ingest", "CPU s", "Before the types", "Ratio"], (line(*each) for each in REFERENCES.items())
+    )
 
 
 def match_seconds(kb, queries, **options):
@@ -116,7 +140,10 @@ def matches(kb, count):
         return [TypeSearch(query, {}, kinds) for query in queries]
 
     def line(name):
-        queries, against = list(filter(None, structures(MODELS[name], count))), [each.name for each in kb.datasets()]
+        queries, against = (
+            list(filter(None, structures(MODELS[name], count))),
+            [each.name for each in kb.datasets()],
+        )
         with patch.object(matching, "type_searches", unsearched):
             match_seconds(kb, queries[:20], against=against)
             without = match_seconds(kb, queries, against=against)
@@ -128,9 +155,13 @@ def matches(kb, count):
 
 def crowding(folder):
     """Rock salts, none with the queries' elements."""
-    cations = [each for each in SYMBOLS[2:83] if ELECTRONEGATIVITY[each] and each not in (*ANION_FORMERS, "K")]
+    cations = [
+        each for each in SYMBOLS[2:83] if ELECTRONEGATIVITY[each] and each not in (*ANION_FORMERS, "K")
+    ]
     members = [
-        rock_salt({a: 0.5, b: 0.5}, anion) for a, b in pairwise(cations) for anion in ("O", "S", "F", "N", "C")
+        rock_salt({a: 0.5, b: 0.5}, anion)
+        for a, b in pairwise(cations)
+        for anion in ("O", "S", "F", "N", "C")
     ] + [rock_salt({a: 0.5, b: 0.5}) for a, b in combinations(cations, 2)]
     queries = [rock_salt("K", "Br", 6 + n / 1000) for n in range(500)]
 

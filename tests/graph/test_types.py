@@ -127,7 +127,10 @@ def test_a_small_orbit_may_stay_empty(open_kb, tmp_path):
     with open_kb(tmp_path / "cages.db") as kb:
         kb.ingest({"filled": filled}, "made", "experimental")
         (row,) = kb.match([empty])
-    assert type_line(row) == "a lacunar form of the filled skutterudite type, index 1; as LaFe4Sb12 (made filled)"
+    assert (
+        type_line(row)
+        == "a lacunar form of the filled skutterudite type, index 1; as LaFe4Sb12 (made filled)"
+    )
     assert (row.structure_type.relation, crystalkin.compare(filled, empty).relation) == ("derivative",) * 2
 
 

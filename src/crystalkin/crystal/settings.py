@@ -162,6 +162,9 @@ class Settings(BaseModel):
     """Two members of one type may differ by this multiple of those limits, and still be called isotypes."""
     type_least_occupancy: PositiveFloat = 0.15
     """A site that is no fuller than this is no part of a type."""
+    type_empty_share: PositiveFloat = 0.07
+    """A structure that lacks one orbit of a type derives from it, if the orbit has at most this share of its
+    number of sites. The guest of a skutterudite needs 1/16."""
     proton_bond: PositiveFloat = 1.3
     """Å. Hydrogen this near to C, N, O or F is bound to it, and is no part of a type."""
     derivative_shift: PositiveFloat = 0.85

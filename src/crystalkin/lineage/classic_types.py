@@ -28,8 +28,8 @@ def classic_name(cell: Framework) -> str | None:
 
 
 def classic_aristotype(labelled: Labelled) -> str | None:
-    """The name of the nearest prototype from which a structure derives with its cations and anions apart, or of
-    two that are equally near."""
+    """The name of the nearest prototype from which a structure derives with its cations and anions apart,
+    or of two that are equally near."""
     settings = labelled.settings
     for _, ideals in groupby(aristotypes(labelled), key=lambda ideal: ideal.index):
         found = [

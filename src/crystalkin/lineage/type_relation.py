@@ -48,7 +48,9 @@ def relate_types(query: Labelled, reference: Labelled) -> TypeRelationship | Non
             downward = child is ours
             relation: Literal["aristotype", "derivative"] = "aristotype" if downward else "derivative"
             return TypeRelationship(
-                "isotype" if index == 1 and search is not _emptied else relation, _with_like_on_like(mapping), downward
+                "isotype" if index == 1 and search is not _emptied else relation,
+                _with_like_on_like(mapping),
+                downward,
             )
     return None
 
@@ -83,8 +85,12 @@ def _emptied(child: Labelled, parent: Labelled) -> tuple[int, Mapping] | None:
     """As `_proposed`, with one small orbit of the parent left empty."""
     cell, target, settings = framework_of(child), framework_of(parent), child.settings
     for index, ideal in candidates(child):
-        if wyckoff_set(parent.label) in fuller_sets(ideal.parent.label if ideal else child.label, settings) and (
-            step := lacking_an_orbit(ideal.cell if ideal else cell, target, type_limits(settings, between_members=True))
+        if wyckoff_set(parent.label) in fuller_sets(
+            ideal.parent.label if ideal else child.label, settings
+        ) and (
+            step := lacking_an_orbit(
+                ideal.cell if ideal else cell, target, type_limits(settings, between_members=True)
+            )
         ):
             mapping = ideal.alignment.then(Alignment.of(step)).mapping(cell, target) if ideal else step
             if is_informative(mapping):

@@ -83,9 +83,7 @@ def nearest_type(
             continue
         # Beyond the leader's own limits it has the type only if it is that near to a member.
         confirmed, analogues = False, list[Analogue]()
-        for dataset, member, setting in islice(
-            _nearest_members(cell, onto_leader, known), _MEMBERS_TRIED
-        ):
+        for dataset, member, setting in islice(_nearest_members(cell, onto_leader, known), _MEMBERS_TRIED):
             if itself(dataset, member) or (confirmed and not wanted(member)):
                 continue
             across = setting.then(member.alignment)
@@ -108,8 +106,8 @@ def nearest_type(
 def _fits(
     labelled: Labelled, catalogue: Catalogue
 ) -> Iterator[tuple[int, Aristotype | None, Sequence[KnownType], Mapping]]:
-    """Each candidate with each type that it fits, and its mapping onto the leader. Types with an orbit that it
-    leaves empty, as a lacunar apatite does the channel, come last."""
+    """Each candidate with each type that it fits, and its mapping onto the leader. Types with an orbit that
+    it leaves empty, as a lacunar apatite does the channel, come last."""
     tried = []
     for index, ideal in candidates(labelled):
         label = ideal.parent.label if ideal else labelled.label
@@ -119,11 +117,17 @@ def _fits(
             yield from ((index, ideal, types[key], step) for key, step in fits)
     limits = type_limits(labelled.settings)
     for index, ideal, label in tried:
-        fuller = (known for name in fuller_sets(label, labelled.settings) for known in catalogue(name).values())
+        fuller = (
+            known for name in fuller_sets(label, labelled.settings) for known in catalogue(name).values()
+        )
         steps = [
             (known, step)
             for known in fuller
-            if (step := lacking_an_orbit(ideal.cell if ideal else framework_of(labelled), known[0].leader, limits))
+            if (
+                step := lacking_an_orbit(
+                    ideal.cell if ideal else framework_of(labelled), known[0].leader, limits
+                )
+            )
         ]
         yield from ((index, ideal, *each) for each in sorted(steps, key=lambda each: round(each[1].cost, 4)))
 
