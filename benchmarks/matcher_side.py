@@ -1,13 +1,11 @@
 """The pymatgen script that `models` is measured against. It imports nothing of crystalkin.
 
 Structures are built directly from numbers, and only pairs of one formula or chemical system are compared.
-
-    python matcher_side.py SAMPLES.extxyz [REFERENCES.pickle]
 """
 
+import argparse
 import json
 import pickle
-import sys
 import warnings
 from collections import defaultdict
 from itertools import islice
@@ -39,6 +37,17 @@ def duplicates(formulas):
             yield from sorted(numbers[id(structure)] for structure in equal)[1:]
 
 
+def duplicates_by_pairs(formulas):
+    """As MatterGen's loop does: `fit` with each structure that was kept, which reduces both every time."""
+    for group in formulas.values():
+        kept = []
+        for number, structure in group.items():
+            if any(ORDERED.fit(structure, each) for each in kept):
+                yield number
+            else:
+                kept.append(structure)
+
+
 def in_training(formulas, training):
     for formula, group in formulas.items():
         known = [Structure(*each) for each in training.get(formula, ())]
@@ -64,12 +73,12 @@ def orderings(formulas, disordered):
         )
 
 
-def main(samples, references=None):
+def main(samples, references, pairwise):
     warnings.simplefilter("ignore")
     formulas = defaultdict(dict)
     for number, structure in enumerate(read_frames(samples)):
         formulas[structure.composition.reduced_formula][number] = structure
-    found = {"duplicates": list(duplicates(formulas))}
+    found = {"duplicates": list((duplicates_by_pairs if pairwise else duplicates)(formulas))}
     if references:
         training, disordered = pickle.loads(references.read_bytes())
         found |= {
@@ -80,4 +89,8 @@ def main(samples, references=None):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("samples", type=Path, help="extended XYZ")
+    parser.add_argument("references", type=Path, nargs="?", help="as `peer_references` writes them")
+    parser.add_argument("--pairwise", action="store_true")
+    main(**vars(parser.parse_args()))

@@ -168,25 +168,16 @@ def rattled(formula, count):
 
 
 def unique_speed(folder):
-    generated, silica = crystals(MODELS["DiffCSP"]), list(rattled("SiO2", 20_000))
-    for name, batch, with_peer in (
-        ("DiffCSP", generated[:1000], False),
-        ("DiffCSP", generated, True),
-        ("SiO2", silica[:200], False),
-        ("SiO2", silica[:2000], True),
-        ("SiO2", silica, False),
-    ):
-        path = frames(folder, "batch", batch)
-        ours, rows = timed(*CRYSTALKIN, "unique", path, "--format", "json", "--jobs", 1)
-        kept, peer = sum(json.loads(row)["duplicate_of"] is None for row in rows.splitlines()), ["", "", ""]
-        if with_peer:
-            theirs, found = timed(*PEER, path)
-            peer = [
-                f"{len(batch) - len(json.loads(found)['duplicates']):,}",
-                f"{theirs:.1f}",
-                f"{theirs / ours:.1f}",
-            ]
-        yield name, f"{len(batch):,}", f"{kept:,}", f"{ours:.1f}", *peer
+    for name, batch in (("DiffCSP", crystals(MODELS["DiffCSP"])), ("SiO2", list(rattled("SiO2", 2000)))):
+        command = [*CRYSTALKIN, "unique", "--format", "json", "--jobs", 1]
+        tenth = timed(*command, frames(folder, "batch", batch[: len(batch) // 10]))[0]
+        ours, rows = timed(*command, path := frames(folder, "batch", batch))
+        kept = sum(json.loads(row)["duplicate_of"] is None for row in rows.splitlines())
+        yield name, "`unique`", f"{kept:,}", f"{ours:.1f}", f"{ours / tenth:.1f} times that of a tenth"
+        for peer, options in (("`group_structures`", []), ("`fit`, pair by pair", ["--pairwise"])):
+            theirs, found = timed(*PEER, path, *options)
+            kept = len(batch) - len(json.loads(found)["duplicates"])
+            yield name, peer, f"{kept:,}", f"{theirs:.1f}", f"{theirs / ours:.1f} times ours"
 
 
 def novelty_speed(folder, db):
@@ -214,7 +205,7 @@ def main(parts, figure, folder):
             )
             print_table(["Difference", "Samples"], sorted(causes.items()))
         if "unique" in parts:
-            header = ["Batch", "Structures", "Kept", "CPU, s", "Peer keeps", "Peer's CPU, s", "Times as fast"]
+            header = ["Batch", "Tool", "Kept", "CPU, s", "Ratio"]
             print_table(header, unique_speed(folder))
         if not {"novelty", "table"} & set(parts):
             return
