@@ -215,9 +215,9 @@ def test_the_reward_pays_once_and_gives_one_number_a_sample(kb):
     reward = kb.reward(training="training")
     copies = [atoms(shaken(disguised(anatase(), RNG), RNG, 0.02)) for _ in range(8)]
     assert reward(copies) == [1] + [0] * 7
-    odd = [None, "amcsd", "samples.cif", "", [atoms(quartz())] * 2, ase.Atoms("Cu2")]
+    odd = [None, "amcsd", ".", "samples.cif", "", [atoms(quartz())] * 2, ase.Atoms("Cu2")]
     others = [atoms(each) for each in (anatase(), CLASHING, rock_salt(), trirutile(), perovskite())]
-    assert reward(iter(odd + others)) == [0] * 10 + [0.5]
+    assert reward(iter(odd + others)) == [0] * 11 + [0.5]
     assert reward([]) == [] and reward(others[-1]) == [0]
     reward.reset()
     assert reward(others[:1]) == [1]

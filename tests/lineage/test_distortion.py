@@ -24,6 +24,7 @@ from tests.crystals import (
     spinel,
     supercell,
 )
+from tests.lineage.kin import compare, lineage
 
 CRYSTALS = [rock_salt(), rutile(), anatase(), perovskite(), quartz(), spinel()]
 
@@ -61,9 +62,17 @@ def test_the_invariant_does_not_depend_on_the_cell_or_the_scale():
     assert invariant(label_crystal(other)) == pytest.approx(invariant(label_crystal(quartz())), abs=1e-6)
 
 
-def test_a_distortion_that_no_other_step_finds_is_still_a_relative():
-    a, b = (label_crystal(strained(anatase(), *each)) for each in ((1, 1, 1.06), (1, 1, 0.88)))
-    assert relate(a, b).distortion
+@pytest.mark.parametrize("crystal", [rutile(), perovskite()], ids=lambda crystal: crystal.formula)
+def test_the_last_step_alone_relates_and_explains_a_distortion(crystal, monkeypatch):
+    for step in ("_descent", "_shared_parent", "_overlay"):
+        monkeypatch.setattr(f"crystalkin.lineage.relation.{step}", lambda *pair: None)
+    rng = np.random.default_rng(0)
+    a, b = (shaken(supercell(crystal, np.diag(each)), rng, 0.03) for each in ((2, 1, 1), (1, 1, 3)))
+    for other in (b, strained(crystal, 1, 1, 1.12)):
+        found, explanation = compare(a, other)
+        assert found.distortion and "Atoms move" in explanation
+        assert found.relation == compare(other, a)[0].relation
+        assert len(lineage(a=a, b=other).descents) >= 1
 
 
 def test_low_and_high_quartz_are_duplicates_but_not_the_same():

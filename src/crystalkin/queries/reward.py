@@ -1,5 +1,6 @@
 """One number for each sample of a generative model, for reinforcement learning."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, get_args
@@ -66,9 +67,10 @@ class Reward:
         return scan(batch, self._options)
 
     def _only(self, sample: Any) -> Record:
-        """A model's text is never taken for the name of a service."""
+        """A model's text is never taken for the name of a service or of a folder."""
         try:
-            if is_remote(sample) or named_kind(sample):
+            is_folder = isinstance(sample, str) and os.path.isdir(os.path.expanduser(sample))  # noqa: PTH111, PTH112
+            if is_folder or is_remote(sample) or named_kind(sample):
                 return refused("is no structure")
             return scan([sample], self._options).only()
         except CrystalkinError as error:

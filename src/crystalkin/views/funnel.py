@@ -12,7 +12,7 @@ from crystalkin.views.drawing.scene import INK, MUTED
 from crystalkin.views.score_table import STEPS, wilson_interval
 
 UNEXPLORED_COLOUR = "#a9aeb5"
-_COLOUR = "#1f3f77"
+_COLOUR = "#3d4653"
 _TRACK = "#eef0f2"
 _BAR = 0.34
 _NARROW_COLUMNS = 2
