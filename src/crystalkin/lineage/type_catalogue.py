@@ -78,6 +78,11 @@ class Member:
         return cell
 
     @cached_property
+    def main_elements(self) -> tuple[str, ...]:
+        """Those that are the main one on some site, in alphabetical order."""
+        return tuple(sorted(SYMBOLS[number] for number in set(self.stored["elements"])))
+
+    @cached_property
     def alignment(self) -> Alignment:
         matrix, origin, sites = map(np.array, self.stored["alignment"])
         return Alignment(matrix, origin, sites)
@@ -108,6 +113,10 @@ class KnownType:
     def disorder(self) -> Integers:
         """The same for `disorder_of`."""
         return np.array([member.stored["disorder"] for member in self.members])
+
+    @cached_property
+    def element_counts(self) -> Integers:
+        return np.array([system.count("-") + 1 for system in self.systems])
 
     @cached_property
     def systems(self) -> list[str]:

@@ -33,6 +33,7 @@ Catalogue = Callable[[str], ByKey[str, Sequence[KnownType]]]
 """Gives the types of a Wyckoff set by their keys, each as every dataset has it."""
 
 _MEMBERS_TRIED = 16
+_EXTRA_ELEMENT = 0.01  # Of equally near members, a pure compound is a better example than an impure mineral.
 
 
 class Analogue(NamedTuple):
@@ -173,7 +174,7 @@ def _nearest_members(
     """Chemically nearest first, each in the setting where it is nearest."""
     settings, ranked = equivalent_settings(known[0].leader), []
     for each, distances in zip(known, member_distances(cell, onto_leader, known), strict=True):
-        least = distances.min(axis=1)
+        least = distances.min(axis=1) + _EXTRA_ELEMENT * each.element_counts
         for place in least.argsort(kind="stable")[:_MEMBERS_TRIED].tolist():
             ranked.append((least[place], each.dataset, place, each, settings[distances[place].argmin()]))
     for _, dataset, place, each, setting in sorted(ranked, key=lambda row: row[:3]):

@@ -108,7 +108,9 @@ class TypeSearch:
         return self.query.key is not None and self.query.key == structure_key(dataset, member.fields["id"])
 
     def _has_other_elements(self, member: Member) -> bool:
-        return bool(member.fields["chemical_system"] != self.query.system)
+        """Impurities do not make it another compound."""
+        system = member.fields["chemical_system"]
+        return bool(system != self.query.system and member.main_elements != self.query.form.crystal.elements)
 
     def _link(self, analogue: Analogue, isotype: bool) -> Link:
         fields = analogue.member.fields
