@@ -69,7 +69,7 @@ def match(sources: tuple[str, ...], top: int | None, **given: Any) -> None:
       implausible            atoms clash, or the density is far from any solid's
       relative_of_known      a reference is in its family
       substitution_of_known  it is a reference with like elements mixed in
-      unexplored             no reference has these elements, so nothing can be said
+      unexplored             no reference has these elements, which does not make it new
       new_family             references have these elements, and none is related
     """
     refusals = Refusals(given["strict"], in_rows=True)

@@ -11,7 +11,7 @@ VERDICTS = {
     "implausible": ("Implausible", "Its atoms clash, or its density is far from any solid's."),
     "relative_of_known": ("Relative of known", "A reference is in its family."),
     "substitution_of_known": ("Substitution of known", "It is a reference with like elements mixed in."),
-    "unexplored": ("Unexplored", "No reference has these elements, so nothing can be said."),
+    "unexplored": ("Unexplored", "No reference has these elements, which does not make it new."),
     "new_family": ("New family", "References have these elements, and none is related."),
     "refused": ("Refused", "It could not be read or labelled."),
 }
