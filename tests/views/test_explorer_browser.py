@@ -34,7 +34,7 @@ def test_search_then_walk_the_tree_and_come_back(page, explorer):
     follow(page, "text=Cu2GeS3-Imm2")
     child = page.url
     expect(page.locator("h1")).to_have_text("Cu2GeS3 in Imm2")
-    expect(page.locator(".facts")).to_contain_text("general 18")
+    expect(page.locator("section .facts")).to_contain_text("general 18")
     expect(page.locator(".splitting tr", has_text="Cu+Ge")).to_contain_text("4c Cu 67%")
     assert crystalkin.label(downloaded(page, "#parent-cif")).label == "a_c_216_S_{Cu+Ge}"
 
@@ -53,7 +53,7 @@ def test_both_cells_turn_together_and_a_site_tells_its_occupancies(page, explore
     with page.expect_navigation():
         page.set_input_files("[name=file]", EXAMPLES / "TaCr2O6.cif")
     expect(page.locator("#verdict")).to_contain_text("Ordering of known")
-    expect(page.locator(".facts")).to_contain_text("k3")
+    expect(page.locator("section .facts")).to_contain_text("k3")
     expect(page.locator("main")).to_contain_text(CITATION)
 
     def pictures():
