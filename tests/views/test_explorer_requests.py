@@ -15,7 +15,9 @@ from werkzeug.test import encode_multipart
 
 import crystalkin
 from crystalkin.crystal.errors import CrystalkinError, DatabaseError
+from crystalkin.readers import scan
 from crystalkin.views.explorer import capacity, serve
+from crystalkin.views.explorer.application import application
 from crystalkin.views.web.pages import address
 from tests.views.sample_entries import CRTAO4, EXAMPLES, WUSTITE
 
@@ -158,3 +160,17 @@ def test_a_missing_database_and_a_busy_port_are_errors_at_once(explorer, kb, tmp
         serve(absent, 0, pytest.fail)
     with pytest.raises(CrystalkinError, match="cannot listen on port"):
         serve(kb, urlsplit(explorer).port, pytest.fail)
+
+
+def test_an_entry_whose_parents_include_no_supergroup_has_its_page(shared, tmp_path):
+    """Graphite in P6_3mc has the framework of an entry in Fmmm, and neither group holds the other."""
+    ids = "amcsd-0013978", "amcsd-0000049", "amcsd-0011247"
+    records = [record for record in scan(shared / "data" / "amcsd.csv.gz") if record.id in ids]
+    with crystalkin.open(tmp_path / "carbon.db", jobs=1) as kb:
+        kb.ingest(records, "carbon", "experimental")
+        client = application(kb, kb.workers, kb).test_client()
+        descents = kb.phase(kb.get(ids[0]).row.phase).descents
+        assert len(descents) > 1 and descents[-1].subgroup_index is None
+        for descent in descents:
+            page = client.get(address("/entry", id=ids[0], parent=descent.parent_key))
+            assert page.status_code == 200 and 'id="advice"' in page.text

@@ -1,6 +1,7 @@
 """The templates of the report and the explorer. They escape every value that is not marked as markup here."""
 
 import re
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +13,7 @@ from markupsafe import Markup
 
 from crystalkin import __version__
 from crystalkin.labels.label import Label
+from crystalkin.schema.rows import OrbitPart
 from crystalkin.views.captions import RELATIONS, VERDICTS, state_of, step_of
 from crystalkin.views.symbols import symbol_html
 from crystalkin.views.type_captions import type_line
@@ -47,7 +49,7 @@ def templates() -> Environment:
         formula=formula_html,
         state=state_of,
         step=step_of,
-        runs=lambda items: [(item, len(list(equal))) for item, equal in groupby(items)],
+        alike=_alike,
         counted=lambda n, one, many=None: f"{n:,} {one if n == 1 else many or one + 's'}",
         doi_address=lambda doi: f"https://doi.org/{quote(doi)}",
         type_line=lambda row: f"Type: {type_line(row)}",
@@ -61,6 +63,15 @@ def templates() -> Environment:
 def _group(which: int | str) -> Markup:
     """The typeset symbol of a space group, or of a label's."""
     return Markup(symbol_html(which if isinstance(which, int) else Label.parse(which).space_group))
+
+
+def _alike(parts: Sequence[OrbitPart]) -> Iterator[tuple[OrbitPart, int, str]]:
+    """Each run of orbits that differ only in displacement: its first, its length, and how far they move."""
+    for _, run in groupby(parts, key=lambda part: (part.wyckoff, part.species, part.share)):
+        members = list(run)
+        least, most = (f"{pick(part.shift or 0 for part in members):.2f}" for pick in (min, max))
+        moves = "" if most == "0.00" else f"moves {most} Å" if least == most else f"moves {least} to {most} Å"
+        yield members[0], len(members), moves
 
 
 def formula_html(formula: str | None) -> Markup:
