@@ -53,7 +53,8 @@ def large_cells():
 @click.command()
 @click.option("--count", default=150, show_default=True, help="Structures from each set.")
 @click.option("--seed", default=1, show_default=True)
-def main(count, seed):
+@click.option("--set", "names", type=click.Choice(list(SETS)), multiple=True, default=list(SETS))
+def main(count, seed, names):
     """CPU time to read and label a structure, vacancy filling on, beside swordlib."""
     with Peer() as peer:
         warm_up = sample("DiffCSP", 10, seed - 1)  # Imports are not counted, on either side.
@@ -68,5 +69,6 @@ def main(count, seed):
             "paper, ratio",
             "default, ratio",
         ]
-        print_table(header, (measure(name, peer, count, seed) for name in SETS))
-    print_table(["Large cell", "Atoms", "Parents", "default, s"], large_cells())
+        print_table(header, (measure(name, peer, count, seed) for name in names))
+    if len(names) == len(SETS):
+        print_table(["Large cell", "Atoms", "Parents", "default, s"], large_cells())
