@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 
 import neo4j
 import pytest
@@ -13,10 +14,10 @@ import pytest
 from crystalkin.crystal.errors import DatabaseError
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest import upgrading, writing
-from crystalkin.schema.graph import FORMAT, METHOD
+from crystalkin.schema.graph import FORMAT, METHOD, NODES, pack
 from crystalkin.schema.migrations import stored_doi, upgraded_settings
 from tests.fixtures.make_release_database import DISORDERED_RUTILE, EXAMPLES, HERE
-from tests.graph.crystals import MIXED
+from tests.graph.crystals import MIXED, rock_salt
 from tests.graph.stores import ROOT, contents, run_anywhere, run_on_server
 
 RELEASES = ["0.1.0"]
@@ -80,8 +81,10 @@ def worked_out(kb):
     """All but what only a new reading of the sources can give."""
     graph = contents(kb)
     for row in graph["Structure"]:
-        for name in row.keys() & {"digest", "repairs", "named_after"}:
+        for name in ("digest", "repairs", "named_after", "stated_group", "understated"):
             del row[name]
+    for row in graph["TypeCatalogue"]:
+        del row["catalogue"]  # it holds its entries' digests
     return graph
 
 
@@ -216,3 +219,10 @@ def test_another_file_of_the_same_name_does_not_replace_an_upgraded_entry(old, o
     with open_kb(old) as kb:
         assert kb.ingest(other, "examples").added == 1
         assert kb.structure("examples", "rutile").row.formula == "TiO2"
+
+
+@pytest.mark.parametrize(("formula", "system"), [("Mg O H.02", "Mg-O"), ("Mg O H", "H-Mg-O"), ("", "H-Mg-O")])
+def test_a_trace_of_hydrogen_that_format_1_marked_no_longer_changes_the_system(formula, system):
+    marked = replace(rock_salt("Mg"), unlocated_hydrogen=True)
+    stored = {"crystal": pack(marked.to_bytes()), "properties": json.dumps({"formula": formula})}
+    assert upgrading._record(NODES["Structure"].row(stored)).read().crystal.chemical_system == system

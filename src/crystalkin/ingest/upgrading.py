@@ -10,6 +10,7 @@ import logging
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from crystalkin.crystal.settings import Settings
@@ -23,7 +24,7 @@ from crystalkin.ingest.writing import Edit, Writer
 from crystalkin.parallel.workers import Workers
 from crystalkin.readers.records import Entry, Record
 from crystalkin.schema.graph import NODES, Change, Values, edge, unpack
-from crystalkin.schema.migrations import stored_coverage, stored_doi
+from crystalkin.schema.migrations import states_a_trace_of_hydrogen, stored_coverage, stored_doi
 from crystalkin.store.protocol import Reader, Store, Upgraded, Writing, all_rows, read_datasets
 
 _READ_TOGETHER = 500
@@ -125,8 +126,11 @@ def _record(structure: Values) -> Record:
 
 
 def _as_read(structure: Values) -> Entry:
+    crystal = Crystal.from_bytes(unpack(structure["crystal"]))
+    if structure["repairs"] is None and states_a_trace_of_hydrogen(structure):  # format 1 has no repairs
+        crystal = replace(crystal, unlocated_hydrogen=False)
     return Entry(
-        crystal=Crystal.from_bytes(unpack(structure["crystal"])),
+        crystal=crystal,
         repairs=tuple(json.loads(structure["repairs"] or "[]")),
         citation=structure["citation"],
         name=structure["name"],

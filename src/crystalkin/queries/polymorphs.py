@@ -1,5 +1,6 @@
 """Group-subgroup polymorphs: ordered members of one family with the same formula."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -36,7 +37,8 @@ def find_polymorphs(
     links = reader.rows(
         library()["paper_polymorphs" if rule == "paper" else "polymorphs"].text, formula=stored
     )
-    for link in sorted(links, key=lambda link: (not link["descent"], link["steps"], link["via"])):
+    # A descent with no subgroup index counts as the furthest.
+    for link in sorted(links, key=lambda link: (not link["descent"], link["steps"] or math.inf, link["via"])):
         a, b = (forms.get((link["formula"], link[side])) for side in ("a_key", "b_key"))
         pair = (link["formula"], *sorted((link["a_key"], link["b_key"])))
         if a and b and pair not in pairs:

@@ -10,6 +10,7 @@ import re
 from crystalkin.crystal.settings import Settings
 from crystalkin.readers import is_remote
 from crystalkin.readers.coverage import Coverage
+from crystalkin.readers.species import hydrogen_ratio, parse_formula
 from crystalkin.schema.graph import Values
 
 _FORMAT_1_DEFAULTS = {
@@ -60,3 +61,9 @@ def stored_doi(structure: Values) -> str | None:
     """Format 1 has it only at the end of the citation."""
     cited = re.search(r"\bdoi:(\S+)$", structure.get("citation") or "")
     return structure.get("doi") or (cited[1] if cited else None)
+
+
+def states_a_trace_of_hydrogen(structure: Values) -> bool:
+    """Format 1 marked even a trace as unlocated hydrogen. Only a column with the formula can still tell."""
+    formula = parse_formula(json.loads(structure["properties"]).get("formula", ""))
+    return "H" in formula and not hydrogen_ratio(formula)
