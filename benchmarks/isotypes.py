@@ -145,7 +145,7 @@ def matches(kb, count):
             [each.name for each in kb.datasets()],
         )
         with patch.object(matching, "type_searches", unsearched):
-            match_seconds(kb, queries[:20], against=against)
+            match_seconds(kb, queries, against=against)
             without = match_seconds(kb, queries, against=against)
         whole = match_seconds(kb, queries, against=against)
         return name, f"{1000 * whole / count:.1f}", f"{1000 * without / count:.1f}", f"{whole / without:.2f}"

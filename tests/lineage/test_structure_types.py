@@ -130,7 +130,9 @@ def test_wyckoff_letters_do_not_depend_on_species():
 
 def test_a_type_is_named_by_its_minerals_or_its_simplest_experimental_member():
     def name(*entries):
-        return type_name(framework(quartz()), [Namesake(str(n), *each) for n, each in enumerate(entries)])
+        return type_name(
+            framework(quartz()), [Namesake(str(n), *each, "A-X") for n, each in enumerate(entries)]
+        )
 
     computed, made = (None, "BeF2", True, False), ("Germanium dioxide", "GeO2", True, True)
     assert name(computed, made) == "GeO2"

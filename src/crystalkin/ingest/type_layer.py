@@ -131,7 +131,12 @@ class _Sorting:
         cell, made = self._framework(leader), [phase for phase in phases if not phase["inferred"]]
         entries = [
             Namesake(
-                p["key"], row["name"], row["formula"], p["ordered"], row["dataset"] in self.group.experimental
+                p["key"],
+                row["name"],
+                row["formula"],
+                p["ordered"],
+                row["dataset"] in self.group.experimental,
+                p["chemical_system"],
             )
             for p in made
             for row in p["entries"]

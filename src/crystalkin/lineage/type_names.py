@@ -40,6 +40,7 @@ class Namesake(NamedTuple):
     formula: str
     ordered: bool
     experimental: bool
+    system: str
 
 
 def type_name(leader: Framework, entries: Sequence[Namesake], aristotype: str | None = None) -> str:
@@ -62,16 +63,24 @@ def type_name(leader: Framework, entries: Sequence[Namesake], aristotype: str | 
 
 
 def simplest(entries: Sequence[Namesake]) -> Namesake:
-    """An experimental, ordered entry with few elements, if there is one."""
+    """An experimental, ordered entry with few elements, if there is one; of those, the most often refined."""
+    counts = Counter(each.formula for each in entries)
     return min(
         entries,
         key=lambda each: (
             not each.experimental,
             not each.ordered,
-            sum(map(str.isupper, each.formula)),
+            each.system.count("-"),
+            -counts[each.formula],
+            not each.name,
             each.formula,
         ),
     )
+
+
+def without_aristotype(name: str) -> str:
+    """For a tree, which shows what a type derives from."""
+    return name.partition(" (")[0] if name.endswith(" derivative)") else name
 
 
 def mineral_name(name: str | None) -> str | None:

@@ -14,6 +14,7 @@ from crystalkin.ingest.type_planning import with_direct
 from crystalkin.labels.groups import point_group_order
 from crystalkin.labels.label import Label
 from crystalkin.lineage.frameworks import wyckoff_sequence
+from crystalkin.lineage.type_names import without_aristotype
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.analogues import find_types, type_searches
 from crystalkin.queries.entries import suggestions
@@ -201,9 +202,10 @@ def type_tree(reader: Reader, start: Collection[str]) -> TypeFamily:
     keys |= _reached(made, ((row["from_key"], row["to_key"]) for row in edges if row["to_key"] in below))
     nodes = [
         TypeNode(
-            **{name: row[name] for name in ("key", "name", "space_group", "inferred", "phases", "systems")},
+            **{name: row[name] for name in ("key", "space_group", "inferred", "phases", "systems")},
             label=row["wyckoff"],
-            formula=None if row["formula"] == row["name"] else row["formula"],
+            name=None if (short := without_aristotype(row["name"])) == row["formula"] else short,
+            formula=row["formula"],
             ordered=True,
             query=key in start,
         )
