@@ -73,7 +73,7 @@ def orderings(formulas, disordered):
         )
 
 
-def main(samples, references, pairwise):
+def main(samples, references, pairwise, ordered):
     warnings.simplefilter("ignore")
     formulas = defaultdict(dict)
     for number, structure in enumerate(read_frames(samples)):
@@ -81,10 +81,8 @@ def main(samples, references, pairwise):
     found = {"duplicates": list((duplicates_by_pairs if pairwise else duplicates)(formulas))}
     if references:
         training, disordered = pickle.loads(references.read_bytes())
-        found |= {
-            "training": list(in_training(formulas, training)),
-            "orderings": list(orderings(formulas, disordered)),
-        }
+        found["training"] = list(in_training(formulas, training))
+        found["orderings"] = [] if ordered else list(orderings(formulas, disordered))
     print(json.dumps(found))
 
 
@@ -93,4 +91,5 @@ if __name__ == "__main__":
     parser.add_argument("samples", type=Path, help="extended XYZ")
     parser.add_argument("references", type=Path, nargs="?", help="as `peer_references` writes them")
     parser.add_argument("--pairwise", action="store_true")
+    parser.add_argument("--ordered", action="store_true", help="leave out the third pass")
     main(**vars(parser.parse_args()))

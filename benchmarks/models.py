@@ -120,10 +120,17 @@ def agreement(folder, causes):
     for crystal in crystals("MP-20"):
         training[crystal.formula].append(crystal)
     label = cache(label_crystal)
+    fits = (
+        lambda a, b: (
+            StructureMatcher().fit(to_pymatgen(b, {}), to_pymatgen(a, {}))
+            or StructureMatcher().fit(to_pymatgen(a, {}), to_pymatgen(b, {}))
+        ),
+        lambda a, b: are_duplicates(label(a), label(b)),
+    )
     for name, source in MODELS.items():
         samples = crystals(source)
         path = frames(folder, name, samples)
-        theirs = json.loads(timed(*PEER, path, peer_references(folder))[1])
+        theirs = json.loads(timed(*PEER, path, peer_references(folder), "--ordered")[1])
         ours = {
             "duplicates": {n for n, row in enumerate(crystalkin.unique(path, jobs=1)) if row.duplicate_of},
             "training": {
@@ -139,15 +146,9 @@ def agreement(folder, causes):
                 sample = samples[n]
                 pool = training[sample.formula] if kind == "training" else samples[:n]
                 pool = [each for each in pool if each.formula == sample.formula]
-                if n in marked:
-                    partner = next(each for each in pool if are_duplicates(label(sample), label(each)))
-                else:
-                    matcher, structure = StructureMatcher(), to_pymatgen(sample, {})
-                    pairs = ((each, to_pymatgen(each, {})) for each in pool)
-                    partner = next(
-                        e for e, s in pairs if matcher.fit(s, structure) or matcher.fit(structure, s)
-                    )
-                causes[cause(label(sample), label(partner), n in marked)] += 1
+                partner = next((each for each in pool if fits[n in marked](sample, each)), None)
+                rounded = "The pair is at a limit, and the order of the pair or the file's rounding decides"
+                causes[cause(label(sample), label(partner), n in marked) if partner else rounded] += 1
             both, either = marked & other, marked | other
             counts = ((len(both & part), len(either & part)) for part in (either, held_out))
             shares = (f"{agreed} of {total} ({agreed / max(total, 1):.1%})" for agreed, total in counts)
