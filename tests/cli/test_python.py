@@ -45,8 +45,9 @@ def test_an_ordering_and_its_parent(examples, references, rule):
 def test_a_parents_cif_reads_back_as_that_parent(examples):
     cif = crystalkin.parent_cif(examples / "TaCr2O6.cif", "a_f_136_{Cr+Ta}_O")
     assert crystalkin.label(cif).label == RUTILE_PARENT
-    with pytest.raises(crystalkin.QueryError, match=r"name one of .*f_a_136_O_\{Cr\+Ta\}"):
-        crystalkin.parent_cif(examples / "TaCr2O6.cif")
+    assert crystalkin.parent_cif(examples / "TaCr2O6.cif") == cif  # It is the predicted one.
+    with pytest.raises(crystalkin.QueryError, match=r"f_a_136_O_\{Cr\+Ta\}"):
+        crystalkin.parent_cif(examples / "TaCr2O6.cif", "a_b_225_O_{Cr+Ta}")
     with pytest.raises(crystalkin.LabelError):
         crystalkin.parent_cif(examples / "TaCr2O6.cif", "rutile")
 

@@ -114,7 +114,8 @@ class Refusals:
         else:
             note_excluded(report)
         stored = count(report.added + report.replaced + report.unchanged, "reference")
-        say(f"Read {stored} into the dataset {report.dataset}; {len(report.refused):,} refused.")
+        if report.added or report.replaced or report.removed:
+            say(f"Read {stored} into the dataset {report.dataset}; {len(report.refused):,} refused.")
 
     def watch(self, rows: Iterable[R]) -> Iterator[R]:
         for row in rows:

@@ -77,7 +77,7 @@ def ingest(
         intake = Intake(journal, stored.values(), progress, lambda: selection.total or target.expected)
         settle = with_hashed_path if target.mirror else MadeUpIds(stored).settle
         intake.label(map(settle, records.references(selection)), workers, target.name, settings)
-        accepted = {id: claim.filing for id, claim in intake.claims.items()}
+        accepted = {id: claim.index_entry for id, claim in intake.claims.items()}
         refused = [row for _, row in sorted(intake.refused.items())]
 
         edits = [Edit(stored.get(id), new) for id, new in accepted.items() if new != stored.get(id)]
@@ -102,7 +102,7 @@ def ingest(
         final["refused"] = json.dumps([row.model_dump() for row in refused]) if target.mirror else None
         if edits or not (before and before["complete"]):
             final["site_sharing"] = count_site_sharing(
-                filing for id, filing in (stored | accepted).items() if id not in gone
+                index_entry for id, index_entry in (stored | accepted).items() if id not in gone
             )
         unlinked = store.read(lambda reader: reader.unlinked)
         answered = bool(accepted or selection.coverage)  # a search that finds nothing is worth keeping
@@ -136,7 +136,7 @@ def remove(store: Store, workers: Workers, name: str, settings: Settings, progre
     with open_journal(store, name, settings) as journal:
         before, stored = store.read(partial(_read_dataset, name=name))
         if before:
-            edits = [Edit(filing, None) for filing in stored.values()]
+            edits = [Edit(index_entry, None) for index_entry in stored.values()]
             meanwhile = before | {"complete": False, "updating": False, "fingerprint": None}
             with store.writing() as graph:
                 Writer(graph, workers, journal, progress, len(edits)).write(edits, meanwhile, None)
@@ -173,8 +173,10 @@ def _check_read_whole(records: Scan, gone: set[str], usable: bool) -> None:
         )
 
 
-def count_site_sharing(filings: Iterable[IndexEntry]) -> str:
-    return SiteSharing.count(map(Label.parse, sorted({filing.label for filing in filings}))).to_json()
+def count_site_sharing(index_entries: Iterable[IndexEntry]) -> str:
+    return SiteSharing.count(
+        map(Label.parse, sorted({index_entry.label for index_entry in index_entries}))
+    ).to_json()
 
 
 def _is_gone(stored: IndexEntry, target: Target, selection: EntrySelection) -> bool:

@@ -21,7 +21,7 @@ class _Claim(NamedTuple):
     position: int
     source: str
     place: str
-    filing: IndexEntry
+    index_entry: IndexEntry
 
 
 class Intake:
@@ -36,7 +36,7 @@ class Intake:
     ) -> None:
         self._total = total
         self._journal = journal
-        self._stored = {filing.digest: filing for filing in stored}
+        self._stored = {index_entry.digest: index_entry for index_entry in stored}
         self._progress = progress
         self._done = 0
         self.claims: dict[str, _Claim] = {}
@@ -49,8 +49,8 @@ class Intake:
         def unlabelled() -> Iterator[tuple[Record, str]]:
             for position, record in enumerate(records):
                 digest = digest_of(record)
-                if filing := self._stored.get(digest) or self._journal.find(digest):
-                    self._claim(_Claim(position, record.source, record.place, filing))
+                if index_entry := self._stored.get(digest) or self._journal.find(digest):
+                    self._claim(_Claim(position, record.source, record.place, index_entry))
                     self._advance()
                 else:
                     waiting.append((position, record.source, record.place))
@@ -60,19 +60,19 @@ class Intake:
             position, source, place = waiting.popleft()
             if isinstance(result, Prepared):
                 self._journal.add(result)
-                self._claim(_Claim(position, source, place, result.filing))
+                self._claim(_Claim(position, source, place, result.index_entry))
             else:
                 self.refused[position] = result
             self._advance()
         self._journal.save()
 
     def _claim(self, claim: _Claim) -> None:
-        id = claim.filing.id
+        id = claim.index_entry.id
         rival = self.claims.setdefault(id, claim)
         if rival is claim:
             return
         self.claims[id], loser = sorted((rival, claim), key=lambda each: each.position)
-        if rival.filing.digest == claim.filing.digest:
+        if rival.index_entry.digest == claim.index_entry.digest:
             self.repeats += 1
             return
         error = (

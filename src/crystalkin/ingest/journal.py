@@ -33,7 +33,7 @@ class Journal:
         return IndexEntry(*json.loads(row[0])) if row else None
 
     def add(self, prepared: Prepared) -> None:
-        values = prepared.filing.digest, json.dumps(prepared.filing), prepared.tables
+        values = prepared.index_entry.digest, json.dumps(prepared.index_entry), prepared.tables
         self._connection.execute("INSERT OR REPLACE INTO prepared VALUES (?, ?, ?)", values)
         self.empty = False
         self._unsaved += 1

@@ -26,7 +26,9 @@ class MadeUpIds:
 
     def __init__(self, stored: Mapping[str, IndexEntry]) -> None:
         self._stored = stored
-        self._ids = {filing.named_after: id for id, filing in stored.items() if filing.named_after}
+        self._ids = {
+            index_entry.named_after: id for id, index_entry in stored.items() if index_entry.named_after
+        }
         self._given: dict[str, str | None] = {}
 
     def settle(self, record: Record) -> Record:
@@ -40,8 +42,8 @@ class MadeUpIds:
         for id in _candidates(
             earlier, storable(record.id), storable(PurePath(record.named_after).parent.name)
         ):
-            named, filing = replace(hashed, id=id), self._stored.get(id)
-            free = filing is None or id == earlier or was_read_from(filing.digest, digest_of(named))
+            named, index_entry = replace(hashed, id=id), self._stored.get(id)
+            free = index_entry is None or id == earlier or was_read_from(index_entry.digest, digest_of(named))
             if free and self._given.setdefault(id, place) == place:
                 self._ids[place] = id
                 return named

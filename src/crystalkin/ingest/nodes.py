@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.settings import Settings
+from crystalkin.ingest.missed_symmetry import displacement_values, stated_values
 from crystalkin.ingest.record_labels import label_record, refuse_record
-from crystalkin.ingest.stated_symmetry import displacement_values, stated_values
 from crystalkin.labels.label import Label
 from crystalkin.lineage.hosts import with_host
 from crystalkin.readers import Entry, Record
@@ -37,7 +37,7 @@ class IndexEntry(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    filing: IndexEntry
+    index_entry: IndexEntry
     tables: str
     """The structure's part of the label layer, as JSON."""
 
@@ -66,7 +66,7 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
         raise StructureError(f"its id or label is longer than {LONGEST_KEY} characters")
     own, *hosts = with_host(labelled)
     key = structure_key(dataset, id)
-    filing = IndexEntry(
+    index_entry = IndexEntry(
         id, digest, str(labelled.label), own.system, hosts[0].system if hosts else None, record.named_after
     )
     structure = {
@@ -75,7 +75,7 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
         "id": id,
         "dataset": dataset,
         "formula": labelled.crystal.formula,
-        "chemical_system": filing.system,
+        "chemical_system": index_entry.system,
         "source": storable(entry.source),
         "name": storable(entry.name) if entry.name else None,
         "citation": storable(entry.citation) if entry.citation else None,
@@ -86,7 +86,7 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
         "fractions": json.dumps(labelled.crystal.fractions),
         "digest": digest,
         "named_after": record.named_after,
-        "host_system": filing.host,
+        "host_system": index_entry.host,
         "crystal": pack(entry.crystal.to_bytes()),
         "specimen": pack(own.data),
         "host": pack(hosts[0].data) if hosts else None,
@@ -95,7 +95,7 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
         "Structure": [structure],
         "Label": [label_values(label) for label in labels],
         "IN_DATASET": [edge(key, dataset)],
-        "HAS_LABEL": [edge(key, filing.label)],
+        "HAS_LABEL": [edge(key, index_entry.label)],
         "HAS_PARENT": [
             edge(
                 key,
@@ -109,7 +109,7 @@ def prepare(item: tuple[Record, str], dataset: str, settings: Settings) -> Prepa
             for position, p in enumerate(labelled.parents)
         ],
     }
-    return Prepared(filing, json.dumps(tables))
+    return Prepared(index_entry, json.dumps(tables))
 
 
 def refuse(item: tuple[Record, str], cause: str) -> LabelRow:

@@ -48,16 +48,19 @@ def upgrade(store: Store, workers: Workers, progress: Progress) -> None:
         writer = Writer(graph, workers, journal, progress, total=relabelling.total)
         for name, row in datasets.items():
             present = set(graph.read(partial(_keys, dataset=name)))
-            filings = relabelling.filings[name]
+            index_entries = relabelling.index_entries[name]
             dataset = row | {
                 "updating": bool(row["updating"]),
                 "fingerprint": None,  # so a `reference` source is read again when it is next named
                 "coverage": stored_coverage(
-                    row, relabelling.sources[name], {each.system for each in filings.values()}
+                    row, relabelling.sources[name], {each.system for each in index_entries.values()}
                 ),
-                "site_sharing": count_site_sharing(filings.values()),
+                "site_sharing": count_site_sharing(index_entries.values()),
             }
-            edits = [Edit(filing if key in present else None, filing) for key, filing in filings.items()]
+            edits = [
+                Edit(index_entry if key in present else None, index_entry)
+                for key, index_entry in index_entries.items()
+            ]
             writer.write(edits, dataset, dataset)
             _keep(graph, relabelling.refused[name])
         for system, cause in sorted(writer.unlinked.items()):
@@ -77,7 +80,7 @@ class _Relabelling:
         self._progress = progress
         self._done = 0
         self.total = total
-        self.filings: dict[str, dict[str, IndexEntry]] = defaultdict(dict)
+        self.index_entries: dict[str, dict[str, IndexEntry]] = defaultdict(dict)
         self.sources: dict[str, set[str]] = defaultdict(set)
         self.refused: dict[str, list[Values]] = defaultdict(list)
 
@@ -87,8 +90,8 @@ class _Relabelling:
         def unlabelled() -> Iterator[tuple[Record, str]]:
             for structure in self._structures(keys):
                 self.sources[dataset].add(structure["source"])
-                if filing := self._journal.find(structure["digest"]):
-                    self.filings[dataset][structure["key"]] = filing
+                if index_entry := self._journal.find(structure["digest"]):
+                    self.index_entries[dataset][structure["key"]] = index_entry
                     self._advance()
                 else:
                     waiting.append(structure)
@@ -98,7 +101,7 @@ class _Relabelling:
             structure = waiting.popleft()
             if isinstance(result, Prepared):
                 self._journal.add(result)
-                self.filings[dataset][structure["key"]] = result.filing
+                self.index_entries[dataset][structure["key"]] = result.index_entry
             else:
                 self.refused[dataset].append(structure)
                 _log.warning("Kept, but no longer matched against: %s", result.error)

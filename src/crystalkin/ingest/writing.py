@@ -50,7 +50,7 @@ class Edit(NamedTuple):
     new: IndexEntry | None
 
     @property
-    def filing(self) -> IndexEntry:
+    def index_entry(self) -> IndexEntry:
         return next(each for each in (self.new, self.old) if each)
 
     @property
@@ -158,13 +158,13 @@ class Writer:
 
 def _batches(reader: Reader, edits: Sequence[Edit]) -> list[list[Edit]]:
     def place(edit: Edit) -> str:
-        return edit.filing.host or edit.filing.system
+        return edit.index_entry.host or edit.index_entry.system
 
     systems = {system for edit in edits for system in edit.systems}
     sizes = reader.each(lookup("system_size"), systems)
     batches: list[list[Edit]] = [[]]
     weight = 0
-    for _, group in groupby(sorted(edits, key=lambda e: (place(e), e.filing.id)), place):
+    for _, group in groupby(sorted(edits, key=lambda e: (place(e), e.index_entry.id)), place):
         if weight >= BATCH:
             batches.append([])
             weight = 0
