@@ -173,7 +173,7 @@ def test_a_reference_folder_is_ingested_once_and_follows_its_files(empty, tmp_pa
     (folder / "one.cif").write_text(cif(TETRAGONAL))
     assert verdict() == "known"
     (folder / "one.cif").unlink()
-    assert verdict() == "unexplored"
+    assert verdict() == "substitution_of_known"  # MgO is left.
     assert [(each.added, each.replaced, each.removed) for each in reports] == [
         (2, 0, 0),
         (0, 1, 0),
