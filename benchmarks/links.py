@@ -39,7 +39,10 @@ class Crystalkin:
         mapping = find_mapping(
             *(PrimitiveCell(cell, SETTINGS) for cell in cells), DESCENT, link_limits(SETTINGS)
         )
-        return bool(mapping and descends(mapping)), time.process_time() - start
+        found = bool(
+            mapping and descends(mapping) and not mapping.adds_vacancies
+        )  # As for `disordered_parent`.
+        return found, time.process_time() - start
 
     def are_related(self, a, b):
         return compare_structures(forms(a), forms(b))[0] is not None
