@@ -94,7 +94,8 @@ def _reflections(cell: PrimitiveCell, reach: float) -> tuple[Floats, Floats, Flo
         reach *= 1.2
         limits = (reach * np.sqrt((cell.lattice**2).sum(axis=1))).astype(int)
         indices = cells_within(*limits.tolist()).astype(float)
-        vectors = indices @ cell.inverse.T
+        # Not a matrix product, whose rounding, and so the order of ties, would depend on the reach.
+        vectors = (indices[:, None] * cell.inverse).sum(axis=2)
         lengths = np.sqrt((vectors**2).sum(axis=1))
         order = np.argsort(lengths.round(9), kind="stable")[1 : np.count_nonzero(lengths <= reach)]
         found = indices[order], lengths[order], vectors[order] / lengths[order, None]
