@@ -1,5 +1,6 @@
 """Short ways to ask how crystals are related."""
 
+import csv
 from collections import defaultdict
 
 from crystalkin.crystal.settings import DEFAULT_SETTINGS as SETTINGS
@@ -43,3 +44,8 @@ def screen(query, **references):
         answers.append((verdict, {relation.split("_")[0] for relation in kin.relations}))
     assert answers[0] == answers[1]
     return verdict, kin.found
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file, delimiter="\t"))

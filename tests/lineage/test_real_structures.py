@@ -1,6 +1,5 @@
 """Verdicts on the shared data, where the answer is known from elsewhere."""
 
-import csv
 import random
 
 import moyopy
@@ -13,12 +12,7 @@ from crystalkin.lineage.ancestors import parent_crystal
 from crystalkin.readers import read_one
 from tests import crystals
 from tests.crystals import build, cubic, shaken
-from tests.lineage.kin import SETTINGS, compare, forms, relation, screen
-
-
-def table(path):
-    with path.open() as file:
-        return list(csv.DictReader(file, delimiter="\t"))
+from tests.lineage.kin import SETTINGS, compare, forms, relation, screen, table
 
 
 def pyrochlore(metal):

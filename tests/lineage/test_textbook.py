@@ -1,6 +1,5 @@
 """Relations that crystallographers know, and verdicts with known answers, from the shared data."""
 
-import csv
 from functools import cache
 
 import networkx
@@ -10,12 +9,7 @@ import crystalkin
 from crystalkin.lineage.explanation import compare_structures
 from crystalkin.lineage.phases import link_system
 from crystalkin.readers import read_one
-from tests.lineage.kin import forms
-
-
-def table(path):
-    with path.open() as file:
-        return list(csv.DictReader(file, delimiter="\t"))
+from tests.lineage.kin import forms, table
 
 
 @cache

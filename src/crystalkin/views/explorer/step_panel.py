@@ -1,7 +1,6 @@
 """What a page shows of one step: evidence, subgroups, cells and powder patterns. It runs in a worker."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import QueryError
@@ -39,7 +38,7 @@ def panel_of(drawn: list[Record | None], find_step: FindStep | None, settings: S
         id=step.parent or "",
         label=str(parent),
         ignored_elements=list(step.ignored_elements),
-        **asdict(evidence_of(step.mapping)),
+        **evidence_of(step.mapping).values(),
     )
     aligned = (drawn[0] and drawn[0].id) == step.parent
     panel = Panel(
