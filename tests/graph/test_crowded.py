@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crystalkin.ingest import writing
+from crystalkin.ingest import link_turns
 from crystalkin.ingest.linking import CROWDED
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.lineage import mapping_search
@@ -36,11 +36,12 @@ def test_the_graph_is_the_same_in_parts_in_steps_and_at_once(location, open_kb, 
     entries, stages = orderings(CROWDED + 4), set()
     with open_kb(tmp_path / "fresh.db") as fresh, open_kb(location) as kb:
         fresh.ingest(entries, "made", "experimental")
-        monkeypatch.setattr(writing, "_PART", 8)
+        monkeypatch.setattr(link_turns, "_PART", 4)
+        monkeypatch.setattr(link_turns, "TURN_SECONDS", 0.03)
         kb.ingest(
             dict(list(entries.items())[2:]), "made", "experimental", progress=lambda s, _: stages.add(s)
         )
         kb.ingest(entries, "made", "experimental")
         ours, theirs = contents(kb), contents(fresh)
-    assert "mapping crowded systems" in stages and ours["ChemicalSystem"][0]["mapped"]
+    assert "mapping Mg-Ni-O" in stages and ours["ChemicalSystem"][0]["mapped"]
     assert ours == theirs

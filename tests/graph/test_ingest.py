@@ -9,7 +9,7 @@ import pytest
 import crystalkin
 from crystalkin.crystal.errors import DatabaseError, QueryError, SourceError
 from crystalkin.crystal.settings import Settings
-from crystalkin.ingest import writing
+from crystalkin.ingest import link_turns, writing
 from tests.graph.conftest import fill
 from tests.graph.crystals import LAYERED, MADE, MIXED, PREDICTED, TETRAGONAL, cif, many, rock_salt
 from tests.graph.stores import contents
@@ -196,7 +196,7 @@ def test_a_link_that_times_out_is_reported_and_the_next_ingest_makes_it(
     empty, clean_graph, monkeypatch, again
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(writing, "LINK_SECONDS", 1e-5)
+        patch.setattr(link_turns, "LINK_SECONDS", 1e-5)
         report = empty.ingest(MADE, "made", "experimental")
     assert "Mg-Ni-O: stopped at the time limit of 1e-05 s" in report.unlinked
     assert [(row.structures, row.complete) for row in empty.datasets()] == [(len(MADE), False)]
@@ -216,7 +216,7 @@ def test_a_link_that_times_out_is_reported_and_the_next_ingest_makes_it(
 def test_a_reference_that_could_not_be_linked_is_linked_when_it_is_next_named(empty, monkeypatch):
     reports = []
     with monkeypatch.context() as patch:
-        patch.setattr(writing, "LINK_SECONDS", 1e-5)
+        patch.setattr(link_turns, "LINK_SECONDS", 1e-5)
         empty.match([LAYERED], reference=[MIXED, TETRAGONAL], on_ingest=reports.append)
     (row,) = empty.match([LAYERED], reference=[MIXED, TETRAGONAL], on_ingest=reports.append)
     assert [len(report.unlinked) for report in reports] == [1, 0]

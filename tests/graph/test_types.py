@@ -157,8 +157,20 @@ def test_types_do_not_depend_on_the_order_of_ingests(typed, open_kb, tmp_path):
 def test_an_ingest_cut_short_before_its_types_is_finished_by_the_next(empty, typed, monkeypatch):
     empty.ingest(MADE, "made", "experimental")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(writing, "plan_types", lambda *_: 1 / 0)
+        patch.setattr(writing, "TypePlanning", lambda *_: 1 / 0)
         empty.ingest(COMPUTED, "computed", "computed")
+    empty.ingest(COMPUTED, "computed", "computed")
+    assert contents(empty) == contents(typed)
+
+
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_types_that_take_several_commits_are_the_same(empty, typed, monkeypatch, cut_short):
+    monkeypatch.setattr(type_planning, "COMMITTED_TOGETHER", 2)
+    empty.ingest(MADE, "made", "experimental")
+    if cut_short:
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(type_planning.TypePlanning, "_link", lambda *_: 1 / 0)
+            empty.ingest(COMPUTED, "computed", "computed")
     empty.ingest(COMPUTED, "computed", "computed")
     assert contents(empty) == contents(typed)
 

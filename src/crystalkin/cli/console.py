@@ -62,7 +62,8 @@ class _Progress:
         self._written, self._showing = now, terminal
         spent, total = now - self._started, getattr(done, "total", None)
         total = total if total and done <= total else None
-        line = f"{stage.capitalize()}: {done:,}{f' of {total:,}' if total else ''} done in {_duration(spent)}"
+        title = stage[0].upper() + stage[1:]
+        line = f"{title}: {done:,}{f' of {total:,}' if total else ''} done in {_duration(spent)}"
         # The rate is that of the later half of the time: a resumed ingest starts with a burst.
         self._recent.append((now, done))
         while self._recent[1][0] < now - spent / 2:

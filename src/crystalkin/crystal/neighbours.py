@@ -5,7 +5,7 @@ import numpy as np
 from crystalkin.crystal.errors import StructureError
 from crystalkin.crystal.lattice import NEIGHBOUR_CELLS, Floats, Integers, padded, squared_distances
 
-_ALL_PAIRS = 40_000
+_ALL_PAIRS = 80_000
 """Up to this many pairs, measuring them all is quicker than sorting points into bins."""
 _CROWD = 2_000_000
 

@@ -121,8 +121,8 @@ class Settings(BaseModel):
     """Å. A mapping this close (its shift plus twice its strain) breaks no bond, so none is checked."""
     most_reflections: PositiveInt = 120
     """How many of a large cell's reflections are tried for each reciprocal axis of the parent."""
-    probe_atoms: PositiveInt = 10
-    """How many of a large cell's atoms are placed before an origin is tried with all of them."""
+    probe_atoms: PositiveInt = 5
+    """How many atoms are placed first, to rule out most origins. Six times as many of each kind follow."""
     closest_search_effort: PositiveInt = 5_000_000
     """How many more distances are worked out in search of a closer mapping, once one has been found."""
     phase_shift: PositiveFloat = 0.7

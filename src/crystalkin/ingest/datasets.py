@@ -13,7 +13,7 @@ from crystalkin.ingest.journal import Journal, open_journal
 from crystalkin.ingest.made_up_ids import MadeUpIds, with_hashed_path
 from crystalkin.ingest.nodes import IndexEntry, storable
 from crystalkin.ingest.progress import Progress
-from crystalkin.ingest.type_planning import outdated_sets
+from crystalkin.ingest.type_planning import types_are_outdated
 from crystalkin.ingest.unfinished_copies import (
     clear_unfinished_copy,
     holds_unfinished_copy,
@@ -101,12 +101,12 @@ def ingest(
         final["coverage"] = to_cover.to_json()
         final["refused"] = json.dumps([row.model_dump() for row in refused]) if target.mirror else None
         if edits or not (before and before["complete"]):
-            final["site_sharing"] = count_site_sharing(
-                index_entry for id, index_entry in (stored | accepted).items() if id not in gone
-            )
+            kept = (index_entry for id, index_entry in (stored | accepted).items() if id not in gone)
+            counted = (before["site_sharing"], stored.values()) if before and before["complete"] else ()
+            final["site_sharing"] = count_site_sharing(kept, *counted)
         unlinked = store.read(lambda reader: reader.unlinked)
         answered = bool(accepted or selection.coverage)  # a search that finds nothing is worth keeping
-        if edits or (answered and (unlinked or final != before or store.read(outdated_sets))):
+        if edits or (answered and (unlinked or final != before or store.read(types_are_outdated))):
             with store.writing() as graph:
                 writer = Writer(graph, workers, journal, progress, len(edits))
                 writer.write(edits, meanwhile, final if answered or len(stored) > len(gone) else None)
@@ -173,10 +173,13 @@ def _check_read_whole(records: Scan, gone: set[str], usable: bool) -> None:
         )
 
 
-def count_site_sharing(index_entries: Iterable[IndexEntry]) -> str:
-    return SiteSharing.count(
-        map(Label.parse, sorted({index_entry.label for index_entry in index_entries}))
-    ).to_json()
+def count_site_sharing(
+    index_entries: Iterable[IndexEntry], earlier: str = "[]", counted: Iterable[IndexEntry] = ()
+) -> str:
+    """`earlier` has the counts for the entries `counted`, so that only the difference is looked at."""
+    labels, before = ({each.label for each in entries} for entries in (index_entries, counted))
+    added, gone = (SiteSharing.count(map(Label.parse, each)) for each in (labels - before, before - labels))
+    return (SiteSharing.from_json(earlier) + added - gone).to_json()
 
 
 def _is_gone(stored: IndexEntry, target: Target, selection: EntrySelection) -> bool:

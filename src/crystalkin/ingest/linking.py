@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from crystalkin.crystal.settings import Settings
@@ -9,8 +10,8 @@ from crystalkin.ingest.nodes import Tables, label_values
 from crystalkin.ingest.type_layer import phase_form
 from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.frameworks import wyckoff_set
-from crystalkin.lineage.known_mappings import KnownMappings
-from crystalkin.lineage.phases import Lineage, Phase, link_system, map_ahead
+from crystalkin.lineage.known_mappings import KnownMappings, Turn, Unfinished
+from crystalkin.lineage.phases import Lineage, Phase, link_system
 from crystalkin.schema.graph import edge, pack, unpack
 
 CROWDED = 30
@@ -35,25 +36,31 @@ class Members(NamedTuple):
         return len(self.structures) + len(self.hosts)
 
 
-def link(members: Members, settings: Settings) -> Tables:
-    """The phase layer of one chemical system."""
-    labelled = _labelled(members, settings)
-    known = _known(members)
-    tables = _phase_layer(members, link_system(labelled, members.guest, known), labelled, settings)
+class Mapped(NamedTuple):
+    """The new answers of a turn that did not finish its system."""
+
+    packed: str
+    answers: int
+
+
+def link(task: tuple[Members, Turn], settings: Settings) -> Tables | Mapped:
+    """The phase layer of one chemical system or, if the turn ends first, what was mapped in it."""
+    members, turn = task
+    labelled, known = _labelled(members, settings), KnownMappings(_known(members), turn)
+    try:
+        lineage = link_system(labelled, members.guest, known)
+    except Unfinished:
+        return Mapped(_packed(known.new), len(known.new))
+    tables = _phase_layer(members, lineage, labelled, settings)
     tables["ChemicalSystem"][0]["mapped"] = _packed(known.asked) if members.size >= CROWDED else None
     return tables
 
 
-def link_part(task: tuple[Members, int, int, int], settings: Settings) -> str:
-    """The new answers from one part of one round of `map_ahead`."""
-    members, *part = task
-    known = _known(members)
-    map_ahead(_labelled(members, settings), known, *part)
-    return _packed(known.new)
-
-
-def _known(members: Members) -> KnownMappings:
-    return KnownMappings(dict(item for text in members.mapped for item in json.loads(unpack(text)).items()))
+def _known(members: Members) -> dict[str, Any]:
+    known: dict[str, Any] = {}
+    for text in members.mapped:
+        known |= json.loads(unpack(text))
+    return known
 
 
 def _packed(answers: dict[str, Any]) -> str:
@@ -71,10 +78,13 @@ def leave_unlinked(members: Members, settings: Settings) -> Tables:
 
 
 def _labelled(members: Members, settings: Settings) -> dict[str, Labelled]:
-    return {
-        key: Labelled.from_bytes(unpack(text), settings)
-        for key, text in (members.structures | members.hosts).items()
-    }
+    return _unpacked(tuple((members.structures | members.hosts).items()), settings)
+
+
+@lru_cache(maxsize=1)
+def _unpacked(members: tuple[tuple[str, str], ...], settings: Settings) -> dict[str, Labelled]:
+    """The next turn at the same system has all that was worked out from each member."""
+    return {key: Labelled.from_bytes(unpack(text), settings) for key, text in members}
 
 
 def _phase_layer(
@@ -97,9 +107,8 @@ def _phase_layer(
         tables["IN_SYSTEM"].append(edge(phase.key, members.system))
         for key in phase.members:
             tables["HOST_IS_PHASE" if key in members.hosts else "IS_PHASE"].append(edge(key, phase.key))
-    for descent in lineage.descents:
-        evidence = dict(descent.step["evidence"])
-        for name in ("transformation", "splitting"):
-            evidence[name] = json.dumps(evidence[name], sort_keys=True)
-        tables["DESCENDS_FROM"].append(edge(descent.child, descent.parent, direct=descent.direct, **evidence))
+    tables["DESCENDS_FROM"] = [
+        edge(each.child, each.parent, direct=each.direct, **each.step["evidence"])
+        for each in lineage.descents
+    ]
     return dict(tables)

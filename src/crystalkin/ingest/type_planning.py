@@ -1,12 +1,12 @@
 """Bring the structure types up to date with the phases.
 
 The graph itself shows what is to be done: a new or newly linked phase has no type, and a type that has lost
-a phase has fewer than its `size`. So whatever cut an ingest short, the next one finishes the job.
+a phase has fewer than its `size`. Where the work takes several commits, a mark stands between the first and
+the last. So whatever cut an ingest short, the next one finishes the job.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import cache, partial
 
 from crystalkin.ingest.nodes import Tables
@@ -21,7 +21,7 @@ from crystalkin.ingest.type_layer import (
 )
 from crystalkin.parallel.workers import Workers
 from crystalkin.schema.graph import EDGES, NODES, Change, Table, Values, structure_key
-from crystalkin.store.protocol import Reader, lookup
+from crystalkin.store.protocol import Conflict, Reader, lookup
 
 SORTING_SECONDS = 4 * 3600.0
 """For one Wyckoff set."""
@@ -30,72 +30,101 @@ _READ_TOGETHER = 5000
 """Phases."""
 _MOST_LISTED = 200
 """With more Wyckoff sets than this, reading all phases is quicker than testing each against the list."""
+COMMITTED_TOGETHER = 20_000
+"""Phases. This bounds memory."""
 _UNDERIVED = -1
+_MARK = catalogue_row("", "", None, "the types are not all linked yet")
+"""No dataset has an empty name."""
 
 
-def _columns(name: str, *columns: str) -> Table:
-    return replace(NODES[name], properties={each: NODES[name].properties[each] for each in ("key", *columns)})
+_INDEXED = ("key", "wyckoff_set", "parent_sets")
+_PHASE = NODES["Phase"].only("ordered", "inferred", "chemical_system", "crystal")
+_ENTRY = NODES["Structure"].only("dataset", "specimen", *ENTRY_FIELDS)
+_LEADER = NODES["StructureType"].only("space_group", "crystal")
+_SPECIMEN = NODES["StructureType"].only("specimen")
 
 
-_PHASE = _columns("Phase", "ordered", "inferred", "chemical_system", "crystal")
-_ENTRY = _columns("Structure", "dataset", "specimen", *ENTRY_FIELDS)
-_LEADER = _columns("StructureType", "space_group", "crystal", "specimen")
+def types_are_outdated(reader: Reader) -> bool:
+    return bool(_outdated_sets(reader) or _is_marked(reader))
 
 
-def outdated_sets(reader: Reader) -> set[str]:
+def _outdated_sets(reader: Reader) -> set[str]:
     return {
         row["wyckoff_set"] for name in ("untyped_sets", "shrunken_sets") for row in reader.rows(lookup(name))
     }
 
 
-def plan_types(reader: Reader, workers: Workers, progress: Progress) -> tuple[Change, dict[str, str]]:
-    """The change, and the cause for each Wyckoff set that could not be sorted. The phases of such a set keep
-    no type, and its catalogues say why."""
-    planning = _Planning(reader, workers, progress)
-    if outdated := outdated_sets(reader):
-        planning.sort(outdated)
-        planning.link()
-    return planning.change, planning.failures
+def _is_marked(reader: Reader) -> bool:
+    return bool(len(reader.table(NODES["TypeCatalogue"].only(), [_MARK["key"]])))
 
 
-class _Planning:
-    def __init__(self, reader: Reader, workers: Workers, progress: Progress) -> None:
-        self.progress = progress
-        self.reader, self.workers, self.settings = reader, workers, reader.header.settings
-        self.change = Change()
+class TypePlanning:
+    """Commit what `step` gives, until `finished`."""
+
+    def __init__(self, workers: Workers, progress: Progress) -> None:
+        self.workers, self.progress = workers, progress
+        self.finished = False
         self.failures: dict[str, str] = {}
+        """The cause for each Wyckoff set that could not be sorted. The phases of such a set keep no type, and
+        its catalogues say why."""
         self.types: dict[str, Values] = {}
         """Each with its `wyckoff_set` and `parent_sets`, as the graph will have them."""
         self.reshuffled: set[str] = set()
         """The Wyckoff sets in which a type has come or gone."""
-        self.retried: set[str] = set()
-        """The types whose derivation failed in an earlier ingest."""
+        self.underived: set[str] = set()
+        """The types that are new, or whose derivation failed or was cut short in an earlier ingest."""
+        self._revision: int | None = None
+
+    def step(self, reader: Reader) -> Change:
+        """`Conflict` if anything but the last step has been committed since."""
+        if self._revision not in (None, reader.header.revision):
+            raise Conflict("another process wrote while the types were being sorted")
+        self.reader, self.settings, self.change = reader, reader.header.settings, Change()
+        marked = _is_marked(reader)
+        if self._revision is None:
+            self._start(marked)
+        self._revision = reader.header.revision + 1
+        if self._waiting:
+            self._sort(self._waiting.pop(0))
+        if self._waiting:
+            self.change.added["TypeCatalogue"] += [] if marked else [_MARK]
+        else:
+            self._link()
+            self.change.deleted["TypeCatalogue"].update([_MARK["key"]] if marked else [])
+            self.finished = True
+        return self.change
 
     def _read(self, table: Table, keys: Iterable[str]) -> list[Values]:
         wanted = sorted(keys)
         return self.reader.table(table, wanted).to_pylist() if wanted else []
 
-    def sort(self, outdated: set[str]) -> None:
-        self.types = {row["key"]: row for row in self.reader.rows(lookup("type_index"))}
-        types = _by(self.types.values(), "wyckoff_set")
-        every = len(outdated) > _MOST_LISTED
-        rows = self.reader.rows(lookup("set_members"), every=every, sets=[""] if every else sorted(outdated))
-        members = _by(rows, "wyckoff_set")
+    def _start(self, marked: bool) -> None:
+        outdated, rows = _outdated_sets(self.reader), []
+        if outdated or marked:
+            self.types = {row["key"]: row for row in self.reader.rows(lookup("type_index"))}
+            self.underived.update(self.types if marked else ())
+            every = len(outdated) > _MOST_LISTED or not outdated
+            sets = [""] if every else sorted(outdated)
+            rows = self.reader.rows(lookup("set_members"), every=every, sets=sets)
+        self._members, self._stored = _by(rows, "wyckoff_set"), _by(self.types.values(), "wyckoff_set")
         # The largest first, so that no core is left waiting for it at the end.
-        names = sorted(outdated, key=lambda name: (-len(members[name]), name))
+        names = sorted(outdated, key=lambda name: (-len(self._members[name]), name))
+        self._waiting = list(_pieces(names, self._members, COMMITTED_TOGETHER))
+        self._done = Done(0, sum(len(self._members[name]) for name in names))
+
+    def _sort(self, names: list[str]) -> None:
         waiting: list[Isopointal] = []
 
         def groups() -> Iterator[Isopointal]:
-            for piece in _pieces(names, members):
-                for group in self._groups(piece, members, types):
+            for piece in _pieces(names, self._members, _READ_TOGETHER):
+                for group in self._groups(piece, self._members, self._stored):
                     waiting.append(group)
                     yield group
 
         work = partial(sort_into_types, settings=self.settings)
-        done = 0
         for tables in self.workers.map(work, groups(), self._give_up, seconds=SORTING_SECONDS, chunk=8):
-            done += len(members[waiting[0].wyckoff_set])
-            self.progress("sorting into types", Done(done, len(rows)))
+            self._done = Done(self._done + len(self._members[waiting[0].wyckoff_set]), self._done.total)
+            self.progress("sorting into types", self._done)
             self._replace(waiting.pop(0), tables)
 
     def _groups(
@@ -137,47 +166,51 @@ class _Planning:
                 self.reshuffled.add(group.wyckoff_set)
                 for key in old:
                     del self.types[key]
-                self.types |= new
-        self.retried.update(row["key"] for row in group.types if row["size"] == _UNDERIVED)
+                self.types |= {key: {each: row[each] for each in _INDEXED} for key, row in new.items()}
+                self.underived |= new.keys() - old.keys()
+        self.underived.update(row["key"] for row in group.types if row["size"] == _UNDERIVED)
         before = {phase["key"]: phase["type"] for phase in group.phases}
         moved = [row for row in tables.get("HAS_TYPE", ()) if row["to_key"] != before[row["from_key"]]]
         change.added["HAS_TYPE"] += moved
         remaining = (row["from_key"] for row in moved if before[row["from_key"]] in self.types)
         change.detached["HAS_TYPE"].update(remaining)
 
-    def link(self) -> None:
+    def _link(self) -> None:
         """Derive the new types, and those that propose a Wyckoff set whose types have changed."""
-        if not (self.reshuffled or self.retried):
+        if not (self.reshuffled or self.underived):
             return
         new = {row["key"]: row for row in self.change.added["StructureType"]}
         proposed = {key: row["parent_sets"].split() for key, row in self.types.items()}
         children = {
             key
             for key, sets in proposed.items()
-            if sets and (key in new or key in self.retried or not self.reshuffled.isdisjoint(sets))
+            if sets and (key in self.underived or not self.reshuffled.isdisjoint(sets))
         }
         sets = _by(self.types.values(), "wyckoff_set")
-        wanted = children.union(
-            row["key"] for name in set().union(*map(proposed.__getitem__, children)) for row in sets[name]
-        )
-        leaders = new | {row["key"]: row for row in self._read(_LEADER, wanted - new.keys())}
+
+        def read(table: Table, keys: set[str]) -> dict[str, Values]:
+            return new | {row["key"]: row for row in self._read(table, keys - new.keys())}
+
+        names = set().union(*map(proposed.__getitem__, children))
+        leaders = read(_LEADER, {row["key"] for name in names for row in sets[name]})
 
         @cache
         def candidates(name: str) -> list[tuple[str, int, str]]:
             keys = sorted(row["key"] for row in sets[name])
             return [(key, leaders[key]["space_group"], leaders[key]["crystal"]) for key in keys]
 
-        jobs = (
-            Descendant(key, leaders[key]["specimen"], {name: candidates(name) for name in proposed[key]})
-            for key in sorted(children, key=lambda key: (proposed[key], key))
-            if any(sets[name] for name in proposed[key])
-        )
-        found = self.workers.map(
-            partial(derive, settings=self.settings), jobs, self._underived, seconds=SORTING_SECONDS
-        )
-        edges = []
+        def jobs() -> Iterator[Descendant]:
+            for start in range(0, len(order), _READ_TOGETHER):
+                forms = read(_SPECIMEN, set(keys := order[start : start + _READ_TOGETHER]))
+                for key in keys:
+                    yield Descendant(key, forms[key]["specimen"], {s: candidates(s) for s in proposed[key]})
+
+        order = [key for key in children if any(sets[name] for name in proposed[key])]
+        order.sort(key=lambda key: (proposed[key], key))
+        work, edges = partial(derive, settings=self.settings), []
+        found = self.workers.map(work, jobs(), self._underived, seconds=SORTING_SECONDS)
         for done, rows in enumerate(found, start=1):
-            self.progress("linking types", Done(done, len(children)))
+            self.progress("linking types", Done(done, len(order)))
             edges += rows
         stored = self._read(EDGES["DERIVES_FROM"], self.types.keys() - new.keys())
         edges += [row for row in stored if row["from_key"] not in children]
@@ -223,11 +256,11 @@ def _by(rows: Iterable[Values], column: str) -> defaultdict[str, list[Values]]:
     return groups
 
 
-def _pieces(names: list[str], members: dict[str, list[Values]]) -> Iterator[list[str]]:
+def _pieces(names: list[str], members: dict[str, list[Values]], most: int) -> Iterator[list[str]]:
     piece, size = [], 0
     for name in names:
         piece.append(name)
         size += len(members[name])
-        if size >= _READ_TOGETHER or name is names[-1]:
+        if size >= most or name is names[-1]:
             yield piece
             piece, size = [], 0

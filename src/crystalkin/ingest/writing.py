@@ -5,7 +5,7 @@ Work is ordered by system, so that a crowded one is linked once and not once a b
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 from crystalkin.crystal.settings import Settings
 from crystalkin.ingest.journal import Journal
-from crystalkin.ingest.linking import Members, leave_unlinked, link, link_part
+from crystalkin.ingest.link_turns import link_systems
+from crystalkin.ingest.linking import Members, leave_unlinked
 from crystalkin.ingest.nodes import IndexEntry, Tables, storable
+from crystalkin.ingest.phase_changes import StoredLayer, read_layers
 from crystalkin.ingest.progress import Done, Progress
-from crystalkin.ingest.type_planning import plan_types
-from crystalkin.lineage.phases import ROUNDS
+from crystalkin.ingest.type_planning import TypePlanning
 from crystalkin.parallel.workers import Workers
-from crystalkin.schema.graph import Change, Values, structure_key
+from crystalkin.schema.graph import NODES, Change, Values, structure_key
 from crystalkin.store.protocol import (
     Conflict,
     Header,
@@ -34,13 +35,8 @@ from crystalkin.store.protocol import (
 BATCH = 5000
 """Structures, new or linked anew, in one commit. This bounds memory; a commit costs up to seconds."""
 
-LINK_SECONDS = 4 * 3600.0
-"""For one chemical system."""
-
-_PART = 100
-"""The fewest new members of a system that are worth a task of their own."""
-
 _ATTEMPTS = 20
+_SIZES = NODES["ChemicalSystem"].only("size")
 
 
 class Edit(NamedTuple):
@@ -75,8 +71,8 @@ class Writer:
     def write(self, edits: Sequence[Edit], meanwhile: Values, final: Values | None) -> None:
         """The dataset's node is `meanwhile` until the last commit, and then `final`, or gone.
 
-        The last batch also links the systems that an earlier ingest could not. The last commit, which follows
-        it, has the structure types, since those span all systems.
+        The last batch also links the systems that an earlier ingest could not. The structure types follow
+        it, since those span all systems.
         """
         batches = self._graph.read(partial(_batches, edits=edits))
         for batch in batches:
@@ -92,19 +88,22 @@ class Writer:
         raise busy(self._graph.location)
 
     def _finish(self, name: str, dataset: Values | None) -> None:
-        def plan(reader: Reader) -> tuple[Change, dict[str, str], int]:
-            change, failures = plan_types(reader, self._workers, self._progress)
-            _plan_dataset(reader, change, name, dataset)
-            return change, failures, reader.header.revision
+        planning = TypePlanning(self._workers, self._progress)
 
-        change, failures, revision = self._graph.read(plan)
-        self._graph.commit(change, revision)
-        self.unlinked |= {f"the structure types {key}": cause for key, cause in failures.items()}
+        def plan(reader: Reader) -> tuple[Change, int]:
+            change = planning.step(reader)
+            if planning.finished:
+                _plan_dataset(reader, change, name, dataset)
+            return change, reader.header.revision
+
+        while not planning.finished:
+            self._graph.commit(*self._graph.read(plan))
+        self.unlinked |= {f"the structure types {key}": cause for key, cause in planning.failures.items()}
 
     def _commit(self, batch: Sequence[Edit], dataset: Values, last: bool) -> None:
         name = dataset["name"]
 
-        def start(reader: Reader) -> tuple[Header, Change, list[Members]]:
+        def start(reader: Reader) -> tuple[Header, Change, list[Members], dict[str, StoredLayer]]:
             change = Change()
             change.deleted["Structure"] = {structure_key(name, edit.old.id) for edit in batch if edit.old}
             for edit in batch:
@@ -115,14 +114,19 @@ class Writer:
             touched = set().union(*(edit.systems for edit in batch))
             if last:
                 touched |= reader.unlinked.keys() - self.unlinked.keys()
-            return reader.header, change, _plan_systems(reader, change, touched)
+            stored = read_layers(reader, touched)
+            return reader.header, change, _members(reader, change, touched, stored), stored
 
-        header, change, systems = self._graph.read(start)
-        for tables in self._link(systems, header.settings, len(batch)):
-            change.add(tables)
+        header, change, systems, stored = self._graph.read(start)
+        for members, tables in self._link(systems, header.settings, len(batch)):
+            stored.pop(members.system, StoredLayer()).replace(tables, change)
+        for emptied in stored.values():
+            emptied.replace({}, change)
         self._graph.commit(change, header.revision)
 
-    def _link(self, systems: list[Members], settings: Settings, count: int) -> Iterator[Tables]:
+    def _link(
+        self, systems: list[Members], settings: Settings, count: int
+    ) -> Iterator[tuple[Members, Tables]]:
         def give_up(members: Members, cause: str) -> Tables:
             self.unlinked[members.system] = cause
             tables = leave_unlinked(members, settings)
@@ -132,28 +136,11 @@ class Writer:
         for members in systems:
             self.unlinked.pop(members.system, None)
 
-        systems = self._mapped_ahead(systems, settings)
-        linked = self._workers.map(
-            partial(link, settings=settings), systems, give_up, seconds=LINK_SECONDS, chunk=16
-        )
-        for done, tables in enumerate(linked):
-            self._progress("linking", Done(self._done + count * done // len(systems), self._total))
-            yield tables
-
-    def _mapped_ahead(self, systems: list[Members], settings: Settings) -> list[Members]:
-        """Spread each system with many new members over the workers. A part that fails is left to `link`."""
-        parts = [min(each.new // _PART, 2 * self._workers.jobs) for each in systems]
-        owners = [(n, part) for n, most in enumerate(parts) if most > 1 for part in range(most)]
-        for round in range(ROUNDS if owners and self._workers.jobs > 1 else 0):
-            tasks = [(systems[n], round, part, parts[n]) for n, part in owners]
-            work = partial(link_part, settings=settings)
-            answers = self._workers.map(work, tasks, lambda task, cause: "", seconds=LINK_SECONDS, chunk=1)
-            for done, ((n, _), answer) in enumerate(zip(owners, answers, strict=True), start=1):
-                systems[n] = systems[n]._replace(mapped=(*systems[n].mapped, *filter(None, [answer])))
-                self._progress(
-                    "mapping crowded systems", Done(round * len(owners) + done, ROUNDS * len(owners))
-                )
-        return systems
+        done, total = 0, sum(each.size for each in systems)
+        for members, tables in link_systems(systems, self._workers, settings, give_up, self._progress):
+            done += members.size
+            self._progress("linking", Done(self._done + count * done // total, self._total))
+            yield members, tables
 
 
 def _batches(reader: Reader, edits: Sequence[Edit]) -> list[list[Edit]]:
@@ -161,7 +148,7 @@ def _batches(reader: Reader, edits: Sequence[Edit]) -> list[list[Edit]]:
         return edit.index_entry.host or edit.index_entry.system
 
     systems = {system for edit in edits for system in edit.systems}
-    sizes = reader.each(lookup("system_size"), systems)
+    sizes = {row["name"]: row["size"] for row in reader.table(_SIZES, sorted(systems)).to_pylist()}
     batches: list[list[Edit]] = [[]]
     weight = 0
     for _, group in groupby(sorted(edits, key=lambda e: (place(e), e.index_entry.id)), place):
@@ -171,7 +158,7 @@ def _batches(reader: Reader, edits: Sequence[Edit]) -> list[list[Edit]]:
         together = list(group)
         batches[-1] += together
         touched = set().union(*(edit.systems for edit in together))
-        weight += len(together) + sum(row["size"] for system in touched for row in sizes[system])
+        weight += len(together) + sum(sizes.get(system, 0) for system in touched)
     return batches
 
 
@@ -187,8 +174,8 @@ def _plan_dataset(reader: Reader, change: Change, name: str, dataset: Values | N
 def _plan_labels(reader: Reader, change: Change, labels_left: set[str]) -> None:
     """Add only the labels that are missing, and delete those that no structure will point to."""
     wanted = {values["sword"]: values for values in change.added["Label"]}
-    present = reader.each(lookup("label_exists"), wanted)
-    change.added["Label"] = [values for label, values in wanted.items() if not present[label]]
+    present = set(reader.table(NODES["Label"].only(), list(wanted))["sword"].to_pylist())
+    change.added["Label"] = [values for label, values in wanted.items() if label not in present]
 
     leaving = change.deleted["Structure"]
     parents = all_rows(reader, "structure_parents", leaving)
@@ -199,12 +186,8 @@ def _plan_labels(reader: Reader, change: Change, labels_left: set[str]) -> None:
     change.deleted["Label"] = orphans
 
 
-def _plan_systems(reader: Reader, change: Change, systems: set[str]) -> list[Members]:
-    """Delete the systems' phases, and give the members that they are to be made anew from."""
-    stored = {system for system, rows in reader.each(lookup("system_size"), systems).items() if rows}
-    change.deleted["Phase"] = {row["key"] for row in all_rows(reader, "system_phases", stored)}
-    change.deleted["ChemicalSystem"] = stored
-
+def _members(reader: Reader, change: Change, systems: set[str], stored: Collection[str]) -> list[Members]:
+    """Those that the systems have after the change."""
     structures: dict[str, dict[str, str]] = defaultdict(dict)
     hosts: dict[str, dict[str, str]] = defaultdict(dict)
     for query, specimens in (("system_members", structures), ("system_hosts", hosts)):

@@ -74,6 +74,7 @@ class Label:
         return cls(f"{keys}_{space_group}_{values}", space_group, tuple(sorted(renamed)))
 
     @classmethod
+    @lru_cache(maxsize=8192)
     def parse(cls, text: str) -> "Label":
         """Read any spelling: any order of fields or species, choice of letters, case or spacing."""
         fields = "".join(text.split()).split("_")

@@ -151,6 +151,11 @@ class Labelled:
         return point_group_order(self.label.space_group), int(disorder) + crystal.unlocated_hydrogen, digest
 
     @cached_property
+    def fingerprint(self) -> str:
+        """A name from its content alone."""
+        return self.rank[2].hex()
+
+    @cached_property
     def derived(self) -> dict[Any, Any]:
         """Where later steps keep what they have worked out from this structure alone."""
         return {}

@@ -45,6 +45,12 @@ def parent_cell(labelled: Labelled, position: int) -> PrimitiveCell:
     return labelled.derived[key]
 
 
+def forget_parent(labelled: Labelled, position: int) -> None:
+    """Free what was worked out for that parent: about 50 kB, for each of thousands in a crowded system."""
+    for key in ("ancestor", "parent cell"):
+        labelled.derived.pop((key, position), None)
+
+
 def _confirm(labelled: Labelled, position: int) -> Ancestor | None:
     parent = labelled.parents[position]
     if not parent.ancestor:

@@ -1,5 +1,6 @@
 """A mapping in the terms of International Tables: index, kind, transformation and Wyckoff splitting."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,6 +15,8 @@ from crystalkin.labels.label import VACANCY
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.labels.symmetry import species_of
 from crystalkin.lineage.mapping import Mapping
+
+_NESTED = ("transformation", "splitting")
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,14 @@ class Evidence:
         """As plain data, for a row or for JSON."""
         return _adapter().dump_python(self)
 
+    def flat(self) -> dict[str, Any]:
+        """As the properties of an edge, in which the nested parts are JSON."""
+        values = self.values()
+        return values | {name: json.dumps(values[name], sort_keys=True) for name in _NESTED}
+
     @staticmethod
-    def of_values(values: dict[str, Any]) -> "Evidence":
-        return _adapter().validate_python(values)
+    def of_flat(values: dict[str, Any]) -> "Evidence":
+        return _adapter().validate_python(values | {name: json.loads(values[name]) for name in _NESTED})
 
 
 @cache

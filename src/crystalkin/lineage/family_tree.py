@@ -8,7 +8,7 @@ from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.ancestors import parent_cell
-from crystalkin.lineage.known_mappings import Step, name_of
+from crystalkin.lineage.known_mappings import Step
 from crystalkin.lineage.relation import label_at
 
 
@@ -28,7 +28,7 @@ class Node:
 
     @cached_property
     def name(self) -> str:
-        return name_of(self.source, self.place)
+        return self.source.fingerprint + f".{self.place}" * bool(self.place)
 
     @cached_property
     def label(self) -> Label:

@@ -11,41 +11,46 @@ import numpy as np
 from crystalkin.labels.groups import multiplicities
 from crystalkin.labels.label import Label
 from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.ancestors import ancestor_at, may_join
+from crystalkin.lineage.ancestors import ancestor_at, forget_parent, may_join
 from crystalkin.lineage.descent import descends, parent_limits, site_for_site
 from crystalkin.lineage.family_tree import Node
 from crystalkin.lineage.known_mappings import KnownMappings, Step, step_of
 from crystalkin.lineage.mapping_search import find_mapping
+from crystalkin.lineage.relation import label_at
 from crystalkin.lineage.site_rules import DESCENT, SAME_ELEMENTS
 
 Holders = list[tuple[Node, Node]]
 """The phases that have one signature, each with the parent of its own that has it, or with itself."""
 
 
-def shared_parents(made: list[Node], known: KnownMappings) -> list[Holders]:
-    """An index of the phases by the signatures that several of them have, from the lowest parent up."""
+def _shared_parents(made: list[Node], known: KnownMappings) -> Iterator[Holders]:
+    """The phases by the signatures that several of them have, from the lowest parent up."""
+
+    def joining(node: Node) -> list[int]:
+        return known.answer(f"joining {node.name}", _joining, node.source) or []
+
     places: dict[tuple[int, bool], list[tuple[Node, int]]] = defaultdict(list)
     for node in made:
         for place, each in enumerate(node.source.signatures):
             if each is not None:
                 places[each, node.source.crystal.unlocated_hydrogen].append((node, place))
-    shared = []
-    for holding in places.values():
-        if len(dict(holding)) > 1:
-            holders = [
-                (node, Node(node.source, place) if place else node)
-                for node, place in holding
-                if not place or place - 1 in known.answer(f"joining {node.name}", _joining, node.source)
-            ]
-            shared += [holders] * (len(dict(holders)) > 1)
-    return sorted(shared, key=lambda holders: _height(holders[0][1].label))
+    tenable = (
+        [(node, place) for node, place in holding if not place or place - 1 in joining(node)]
+        for holding in places.values()
+        if len(dict(holding)) > 1
+    )
+    shared = [holding for holding in tenable if len(dict(holding)) > 1]
+    for holding in sorted(shared, key=lambda each: _height(label_at(each[0][0].source, each[0][1]))):
+        yield [(node, Node(node.source, place) if place else node) for node, place in holding]
+        for node, place in holding:
+            forget_parent(node.source, place - 1)
 
 
 def _joining(labelled: Labelled) -> list[int]:
     return [position for position in range(len(labelled.parents)) if may_join(labelled, position)]
 
 
-def own_step(parent: Node, known: KnownMappings) -> Step | None:
+def _own_step(parent: Node, known: KnownMappings) -> Step | None:
     """The descent of a structure from a parent that it proposes, if its atoms bear that out."""
 
     def confirm() -> Step | None:
@@ -62,7 +67,7 @@ def add_inferred(made: list[Node], known: KnownMappings) -> list[Node]:
     for node in made:
         for child in node.children:
             parents_of[child].append(node)
-    for holders in shared_parents(made, known):
+    for holders in _shared_parents(made, known):
         if all(parent.place for _, parent in holders) and _joined(dict(holders), holders[0][1].label):
             continue
         for parent, children in _geometries(holders, known):
@@ -103,7 +108,7 @@ def _geometries(holders: Holders, known: KnownMappings) -> Iterator[tuple[Node, 
 
     parents: dict[Node, dict[Node, Step]] = {parent: {} for _, parent in holders if not parent.place}
     for child, own in holders:
-        if own.place and (step := own_step(own, known)):
+        if own.place and (step := _own_step(own, known)):
             parent = next((each for each in parents if vacancies(own, each) == "equal"), own)
             parents.setdefault(parent, {}).setdefault(child, step)
     full = {parent: int(parent.cell.full.sum()) for parent in parents}

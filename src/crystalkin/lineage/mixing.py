@@ -202,6 +202,9 @@ class SiteSharing:
     def __add__(self, other: "SiteSharing") -> "SiteSharing":
         return SiteSharing(self.together + other.together, self.shared + other.shared)
 
+    def __sub__(self, other: "SiteSharing") -> "SiteSharing":
+        return SiteSharing(self.together - other.together, self.shared - other.shared)
+
     def to_json(self) -> str:
         rows = [(*pair, count, self.shared[pair]) for pair, count in sorted(self.together.items())]
         return json.dumps(rows, separators=(",", ":"))

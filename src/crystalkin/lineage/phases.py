@@ -3,8 +3,8 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import combinations, islice, product
-from typing import NamedTuple
+from itertools import combinations, product
+from typing import NamedTuple, TypedDict
 
 from crystalkin.crystal.structure import Crystal
 from crystalkin.labels.label import Label
@@ -12,11 +12,11 @@ from crystalkin.labels.labelled import Labelled
 from crystalkin.lineage.descent import link_limits, phase_limits, site_for_site
 from crystalkin.lineage.evidence import Evidence
 from crystalkin.lineage.family_tree import Node
-from crystalkin.lineage.hosts import lacks_hydrogen
-from crystalkin.lineage.inferred import add_inferred, own_step, shared_parents
-from crystalkin.lineage.known_mappings import KnownMappings, Step, name_of, step_of
+from crystalkin.lineage.hosts import comparable, lacks_hydrogen
+from crystalkin.lineage.inferred import add_inferred
+from crystalkin.lineage.known_mappings import KnownMappings, Step, step_of
 from crystalkin.lineage.mapping_search import counts_allow, possible_multiples
-from crystalkin.lineage.relation import Relationship, relate
+from crystalkin.lineage.relation import relate
 from crystalkin.lineage.site_rules import DESCENT, SAME_SPECIES
 
 
@@ -39,7 +39,7 @@ class Descent(NamedTuple):
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence.of_values(self.step["evidence"])
+        return Evidence.of_flat(self.step["evidence"])
 
 
 class Lineage(NamedTuple):
@@ -55,19 +55,19 @@ def link_system(
     The first entry of each phase stands for it at first. Then the relation is asked of all the entries that
     this has left in different families, so that any two which are related end in one. Entries are ordered by
     their content, but `guest` comes last. What is `known` saves time, and changes nothing.
+    If its turn ends first, this raises `Unfinished`.
     """
     known = known or KnownMappings()
     made = _phases(members, guest, known)
+    known.settle()
     nodes = list(made)
     if len(made) > 1:
-        for first, second in _candidates(made):
-            for child, parent, step in zip(
-                (first, second), (second, first), _steps(first, second, known), strict=True
-            ):
-                if step:
-                    parent.adopt(child, step)
+        _add_descents(made, known)
+        known.settle()
         nodes += add_inferred(made, known)
+        known.settle()
         nodes += _join_families(nodes, members, known)
+        known.settle()
 
     keys = {node: _key(made[0].source.system, node) for node in nodes}
     phases = [Phase(keys[node], node.label, tuple(sorted(node.members)), node.cell.crystal) for node in nodes]
@@ -77,28 +77,6 @@ def link_system(
         for child, step, direct in parent.edges()
     ]
     return Lineage(phases, descents)
-
-
-ROUNDS = 2
-
-
-def map_ahead(
-    members: Mapping[str, Labelled], known: KnownMappings, round: int, part: int, parts: int
-) -> None:
-    """Answer one part of the questions that `link_system` will ask, so that several processes can share a
-    crowded system. The second round needs the answers of all the parts of the first."""
-    if round == 0:
-        for alike in islice(_by_signature(members, None), part, None, parts):
-            _group(alike, known)
-        return
-    made = _phases(members, None, known)
-    for first, second in islice(_candidates(made), part, None, parts):
-        _steps(first, second, known)
-    ours = set(made[part::parts])
-    for holders in shared_parents(made, known):
-        for child, parent in holders:
-            if parent.place and child in ours:
-                own_step(parent, known)
 
 
 def _key(system: str, node: Node) -> str:
@@ -112,16 +90,12 @@ def _order(members: Mapping[str, Labelled], guest: str | None) -> list[str]:
     )
 
 
-def _by_signature(members: Mapping[str, Labelled], guest: str | None) -> list[dict[str, Labelled]]:
+def _phases(members: Mapping[str, Labelled], guest: str | None, known: KnownMappings) -> list[Node]:
     alike: dict[tuple[int | None, bool, bool], dict[str, Labelled]] = defaultdict(dict)
     for key in _order(members, guest):
         entry = members[key]
         alike[entry.signatures[0], entry.crystal.unlocated_hydrogen, lacks_hydrogen(entry)][key] = entry
-    return list(alike.values())
-
-
-def _phases(members: Mapping[str, Labelled], guest: str | None, known: KnownMappings) -> list[Node]:
-    groups = (keys for alike in _by_signature(members, guest) for keys in _group(alike, known))
+    groups = (keys for entries in alike.values() for keys in _group(entries, known))
     return [Node(members[keys[0]], members=keys) for keys in groups]
 
 
@@ -145,8 +119,8 @@ def _one_phase(first: Labelled, second: Labelled, known: KnownMappings) -> bool:
         ours, theirs, SAME_SPECIES, phase_limits(first.settings)
     ):
         return False
-    question = f"phase {name_of(first)} {name_of(second)}"
-    return known.answer(question, lambda: site_for_site(ours, theirs, SAME_SPECIES) is not None)
+    question = f"phase {first.fingerprint} {second.fingerprint}"
+    return bool(known.answer(question, lambda: site_for_site(ours, theirs, SAME_SPECIES) is not None))
 
 
 def _candidates(made: list[Node]) -> Iterator[tuple[Node, Node]]:
@@ -173,47 +147,64 @@ def _candidates(made: list[Node]) -> Iterator[tuple[Node, Node]]:
                 yield first, second
 
 
-def _steps(first: Node, second: Node, known: KnownMappings) -> list[Step | None]:
-    """The descent of the first from the second, and that of the second from the first."""
+def _add_descents(made: list[Node], known: KnownMappings) -> None:
+    for first, second in _candidates(made):
+        if steps := known.answer(f"descent {first.name} {second.name}", _descents, first, second):
+            for child, parent, step in zip((first, second), (second, first), steps, strict=True):
+                if step:
+                    parent.adopt(child, step)
 
-    def descend() -> list[Step | None]:
-        found = relate(first.source, second.source, descent_only=True)
-        return list(map(step_of, found.steps)) if found else []
 
-    return known.answer(f"descent {first.name} {second.name}", descend) or [None, None]
+def _descents(first: Node, second: Node) -> list[Step | None]:
+    """That of the first from the second, and that of the second from the first."""
+    found = relate(first.source, second.source, descent_only=True)
+    return list(map(step_of, found.steps)) if found else []
 
 
 def _join_families(nodes: list[Node], members: Mapping[str, Labelled], known: KnownMappings) -> list[Node]:
     """Draw one relationship between any two families that have one. Returns the parents that this adds."""
     from networkx.utils import UnionFind
 
-    def related(a: Labelled, b: Labelled) -> bool:
-        return known.answer(f"related {name_of(a)} {name_of(b)}", lambda: relate(a, b) is not None)
-
     joined, named = UnionFind(nodes), {node.name: node for node in nodes}
     for node in nodes:
         joined.union(node, *node.children)
-    families: dict[Node, list[Node]] = defaultdict(list)
+    families: dict[Node, list[tuple[Node, Labelled]]] = defaultdict(list)
     for node in nodes:
-        families[joined[node]] += [node] * bool(node.members)
-    for ours, theirs in combinations(families.values(), 2):
-        if joined[ours[0]] != joined[theirs[0]]:
-            entries = (
-                [(node, members[key]) for node in each for key in node.members] for each in (ours, theirs)
-            )
-            for (first, a), (second, b) in product(*entries):
-                if related(a, b) and (found := relate(a, b)):
-                    _draw(found, (first, second), named)
-                    joined.union(first, second)
-                    break
+        families[joined[node]] += [(node, members[key]) for key in node.members]
+    for (one, ours), (other, theirs) in combinations(families.items(), 2):
+        for (first, a), (second, b) in product(ours, theirs) if joined[one] != joined[other] else ():
+            if found := known.answer(f"related {a.fingerprint} {b.fingerprint}", _bridge, a, b):
+                _draw(found, (first, second), (a, b), named)
+                joined.union(first, second)
+                break
     return list(named.values())[len(nodes) :]
 
 
-def _draw(found: Relationship, phases: tuple[Node, Node], named: dict[str, Node]) -> None:
-    parent = next((node for node, step in zip(phases, found.steps, strict=True) if step is None), None)
+class _Bridge(TypedDict):
+    """A relationship of two entries, as plain data."""
+
+    steps: list[Step | None]
+    side: int
+    place: int
+    """Of their parent, in the `signatures` of the entry on that side."""
+
+
+def _bridge(first: Labelled, second: Labelled) -> _Bridge | None:
+    if (found := relate(first, second)) is None:
+        return None
+    source, place = found.parent_source
+    return _Bridge(steps=list(map(step_of, found.steps)), side=int(source is found.reference), place=place)
+
+
+def _draw(
+    found: _Bridge, phases: tuple[Node, Node], entries: tuple[Labelled, Labelled], named: dict[str, Node]
+) -> None:
+    steps = dict(zip(phases, found["steps"], strict=True))
+    parent = next((node for node, step in steps.items() if step is None), None)
     if parent is None:
-        new = Node(*found.parent_source)
+        compared = comparable(*entries) or entries
+        new = Node(compared[found["side"]], found["place"])
         parent = named.setdefault(new.name, new)
-    for node, step in zip(phases, map(step_of, found.steps), strict=True):
+    for node, step in steps.items():
         if step:
             parent.adopt(node, step)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crystalkin.labels.primitive import Filling, SiteKind
+from crystalkin.labels.primitive import Filling, PrimitiveCell, SiteKind
 
 Kinds = tuple[tuple[SiteKind, int], ...]
 
@@ -62,8 +62,12 @@ class Census(NamedTuple):
     """The bounds on the cell multiple."""
 
 
+def census_of(child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule) -> Census:
+    return _census(rule, child.kinds, parent.kinds, child.settings.max_vacancies if rule.vacancies else 0)
+
+
 @lru_cache(maxsize=65536)
-def census(rule: SiteRule, child: Kinds, parent: Kinds, vacancies: float) -> Census:
+def _census(rule: SiteRule, child: Kinds, parent: Kinds, vacancies: float) -> Census:
     """Counts whether each kind of site has enough partners (Hall's condition, for single kinds and for all).
 
     `vacancies` is the share of the parent's sites that may stay empty. Partly filled sites of the child may

@@ -10,9 +10,10 @@ from typing import Any
 
 from crystalkin.crystal.errors import LabelError, QueryError, StructureError
 from crystalkin.crystal.settings import Settings
-from crystalkin.ingest.linking import Members, link
+from crystalkin.ingest.link_turns import link_systems
+from crystalkin.ingest.linking import Members
 from crystalkin.ingest.nodes import storable
-from crystalkin.ingest.writing import LINK_SECONDS, read_mapped
+from crystalkin.ingest.writing import read_mapped
 from crystalkin.labels.label import Label
 from crystalkin.parallel.workers import Workers
 from crystalkin.queries.entries import suggestions
@@ -88,9 +89,7 @@ def _family_of_record(store: Store, workers: Workers, record: Record, settings: 
         systems[1].hosts[_KEY] = host[0]
     entries = {row["key"]: row for kinds in stored for rows in kinds for row in rows}
     layer = PhaseLayer({}, [], [], [])
-    for tables in workers.map(
-        partial(link, settings=settings), systems, _fail, seconds=LINK_SECONDS, chunk=1
-    ):
+    for _, tables in link_systems(systems, workers, settings, _fail, lambda stage, done: None):
         layer.phases.update({row["key"]: row for row in tables["Phase"]})
         layer.descents.extend(tables.get("DESCENDS_FROM", ()))
         for name, members in (("IS_PHASE", layer.entries), ("HOST_IS_PHASE", layer.hosts)):

@@ -39,6 +39,11 @@ class Table:
     def columns(self) -> dict[str, type]:
         return {"from_key": str, "to_key": str, **self.properties} if self.ends else self.properties
 
+    def only(self, *properties: str) -> "Table":
+        """For reading some of the properties, beside a node's key or an edge's ends."""
+        names = properties if self.ends else (self.key, *properties)
+        return Table(self.name, {name: self.properties[name] for name in names}, self.ends)
+
     def row(self, stored: Mapping[str, Any]) -> Values:
         """This table's properties of a whole node from either engine, with None for those that it lacks."""
         return {name: stored.get(name) for name in self.properties}
