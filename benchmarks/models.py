@@ -19,7 +19,7 @@ from benchmarks.study import ALL_ATOM, SYMMETRY_AWARE
 from crystalkin.crystal.conversions import to_pymatgen
 from crystalkin.crystal.lattice import volume
 from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.distortion import find_distortion, invariant
+from crystalkin.lineage.distortion import find_distortion, shape_of
 from crystalkin.lineage.duplicates import are_duplicates
 from crystalkin.views.novelty import save_novelty
 from crystalkin.views.score_table import markdown_table
@@ -106,7 +106,7 @@ def cause(a, b, ours):
     ratio = volume(a.crystal.lattice) / len(a.crystal) / volume(b.crystal.lattice) * len(b.crystal)
     if max(ratio, 1 / ratio) > settings.max_volume_ratio:
         return "The peer's alone: the volumes differ by over 1.5 times"
-    if invariant(a)[0] != invariant(b)[0]:
+    if len(shape_of(a).cell) != len(shape_of(b).cell):
         return "The peer's alone: the two reduce to different cells here"
     return "The peer's alone: an atom moves just past our limit"
 

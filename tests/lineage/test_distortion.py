@@ -7,7 +7,7 @@ import pytest
 
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.smallest_cell import smallest_cell
-from crystalkin.lineage.distortion import find_distortion, invariant
+from crystalkin.lineage.distortion import find_distortion, shape_of
 from crystalkin.lineage.duplicates import are_duplicates
 from crystalkin.lineage.relation import relate
 from crystalkin.readers import scan
@@ -59,7 +59,8 @@ def test_a_noisy_supercell_folds_into_the_primitive_cell(repeats):
 
 def test_the_invariant_does_not_depend_on_the_cell_or_the_scale():
     other = strained(disguised(quartz(), np.random.default_rng(0)), 1.1, 1.1, 1.1)
-    assert invariant(label_crystal(other)) == pytest.approx(invariant(label_crystal(quartz())), abs=1e-6)
+    ours, theirs = (shape_of(label_crystal(each)).invariant for each in (other, quartz()))
+    assert ours == pytest.approx(theirs, abs=1e-6)
 
 
 @pytest.mark.parametrize("crystal", [rutile(), perovskite()], ids=lambda crystal: crystal.formula)

@@ -31,7 +31,7 @@ def row_of(child, parent, radiation="xray", wavelength="Cu", measured=None):
 
 
 def cell_of(crystal):
-    return PrimitiveCell.reduced(own_symmetry(crystal, DEFAULT_SETTINGS)[0], DEFAULT_SETTINGS)
+    return PrimitiveCell(own_symmetry(crystal, DEFAULT_SETTINGS)[0], DEFAULT_SETTINGS)
 
 
 def test_a_hundred_real_structures_agree_with_pymatgen():

@@ -85,7 +85,7 @@ def triple_products(first: NDArray[Any], second: NDArray[Any], third: NDArray[An
 
 def padded(lattice: Floats, positions: Floats, reach: float) -> tuple[Floats, Integers]:
     """The Cartesian images of sites within `reach` Å of the cell's faces, site by site, and their sites."""
-    margins = reach * np.sqrt((np.linalg.inv(lattice) ** 2).sum(axis=0))
+    margins = reach * np.sqrt((inverse(lattice) ** 2).sum(axis=0))
     inside, steps = positions % 1, np.ceil(margins).astype(int).tolist()
     a, b, c = (
         np.abs(inside[:, axis, None] + np.arange(-most - 0.5, most)) <= 0.5 + margins[axis]

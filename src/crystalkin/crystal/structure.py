@@ -4,13 +4,14 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import sub
 
 import numpy as np
 
 from crystalkin.crystal.elements import ELECTRONEGATIVITY, SYMBOLS
-from crystalkin.crystal.lattice import Floats, Integers
+from crystalkin.crystal.lattice import Floats, Integers, inverse, reduce_basis
 
 VACANCY_THRESHOLD = 0.01 - 1e-9
 """The missing occupancy from which a site counts as partly empty. The label format fixes it."""
@@ -40,21 +41,28 @@ class Crystal:
         return len(self.positions)
 
     @cached_property
+    def amounts(self) -> list[float]:
+        """The atoms of each element in the cell."""
+        return self.occupancies.sum(axis=0).tolist()
+
+    @cached_property
     def fractions(self) -> dict[str, float]:
         """Each element's share of the atoms."""
-        amounts = self.occupancies.sum(axis=0)
-        return dict(zip(self.elements, (amounts / amounts.sum()).tolist(), strict=True))
+        total = sum(self.amounts)
+        return {element: amount / total for element, amount in zip(self.elements, self.amounts, strict=True)}
 
     @cached_property
     def composition(self) -> dict[str, float]:
         """Atoms per formula unit, the least electronegative first. It does not depend on the cell."""
-        amounts = self.occupancies.sum(axis=0).tolist()
-        if all(round(amount, 6).is_integer() and amount > 0.5 for amount in amounts):
-            units = math.gcd(*map(round, amounts))
+        amounts, whole = self.amounts, list(map(round, self.amounts))
+        if all(whole) and max(map(abs, map(sub, amounts, whole))) < 5e-7:
+            units = math.gcd(*whole)
+            per_unit: list[float] = [each // units for each in whole]
         else:
             units = math.gcd(*Counter(map(bytes, self.occupancies.round(6))).values())
-        per_unit = (round(amount / units, 6) for amount in amounts)
-        pairs = zip(self.elements, (int(x) if x.is_integer() else x for x in per_unit), strict=True)
+            rounded = (round(amount / units, 6) for amount in amounts)
+            per_unit = [int(each) if each.is_integer() else each for each in rounded]
+        pairs = zip(self.elements, per_unit, strict=True)
         return dict(sorted(pairs, key=lambda pair: ELECTRONEGATIVITY[pair[0]]))
 
     @property
@@ -77,13 +85,19 @@ class Crystal:
         pure = np.count_nonzero(self.occupancies) == len(self)
         return bool(pure and 1 - self.occupancies.sum(axis=1).min() < VACANCY_THRESHOLD)
 
+    def reduced(self) -> "Crystal":
+        """The same cell in a shortest basis."""
+        matrix = reduce_basis(self.lattice)
+        return replace(self, lattice=matrix @ self.lattice, positions=self.positions @ inverse(matrix))
+
     def to_bytes(self) -> bytes:
         """The stored form: site count, element count, two bits on hydrogen, atomic numbers, then the
         lattice, positions and occupancies as little-endian doubles."""
-        numbers = np.concatenate([self.lattice, self.positions, self.occupancies], axis=None)
+        arrays = self.lattice, self.positions, self.occupancies
+        numbers = b"".join([np.asarray(each, "<f8").tobytes() for each in arrays])
         hydrogen = self.unlocated_hydrogen + 2 * self.hydrogen_inferred
         header = _HEADER.pack(len(self), len(self.elements), hydrogen)
-        return header + bytes(_NUMBERS[e] for e in self.elements) + numbers.astype("<f8").tobytes()
+        return header + bytes(map(_NUMBERS.__getitem__, self.elements)) + numbers
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Crystal":

@@ -1,14 +1,13 @@
 """A symmetrised primitive cell, with all that laying it over another one needs."""
 
 from collections import Counter
-from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from crystalkin.crystal.lattice import Floats, Integers, reduce_basis, squared_distances, volume
+from crystalkin.crystal.lattice import Floats, Integers, inverse, squared_distances, volume
 from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import VACANCY_THRESHOLD, Crystal
 from crystalkin.labels.standard import Setting, exact_search, operations, standard_setting
@@ -44,13 +43,6 @@ class PrimitiveCell:
         self.full = 1 - self.totals < VACANCY_THRESHOLD
         self._space_group = space_group
 
-    @classmethod
-    def reduced(cls, crystal: Crystal, settings: Settings, space_group: int | None = None) -> "PrimitiveCell":
-        """For a cell whose basis may not be the shortest."""
-        matrix = reduce_basis(crystal.lattice)
-        lattice, positions = matrix @ crystal.lattice, crystal.positions @ np.linalg.inv(matrix)
-        return cls(replace(crystal, lattice=lattice, positions=positions), settings, space_group)
-
     def __len__(self) -> int:
         return len(self.positions)
 
@@ -77,11 +69,6 @@ class PrimitiveCell:
         return np.array([numbers[kind] for kind in self.site_kinds])
 
     @cached_property
-    def amounts(self) -> list[float]:
-        """The atoms of each element in the cell."""
-        return self.crystal.occupancies.sum(axis=0).tolist()
-
-    @cached_property
     def edges(self) -> list[float]:
         """The lengths of the three shortest independent lattice vectors, in rising order."""
         return sorted(np.sqrt((self.lattice**2).sum(axis=1)).tolist())
@@ -89,7 +76,7 @@ class PrimitiveCell:
     @cached_property
     def inverse(self) -> Floats:
         """Its columns are the reciprocal basis, without the factor 2π."""
-        return np.linalg.inv(self.lattice)
+        return inverse(self.lattice)
 
     @cached_property
     def _search(self) -> Search:

@@ -13,11 +13,11 @@ from crystalkin.labels.shortest_bonds import atomic_spacing
 from crystalkin.lineage.mapping import Mapping
 
 
-def bonds_survive(mapping: Mapping) -> bool:
+def bonds_survive(mapping: Mapping, leeway: float = 1) -> bool:
     settings = mapping.child.settings
-    if mapping.cost <= settings.bond_safe_shift:
+    if mapping.cost <= leeway * settings.bond_safe_shift:
         return True
-    return changed_bonds(mapping) <= settings.max_changed_bonds
+    return changed_bonds(mapping) <= leeway * settings.max_changed_bonds
 
 
 def changed_bonds(mapping: Mapping) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from crystalkin.crystal.errors import StructureError
 from crystalkin.labels.labelled import Labelled
-from crystalkin.lineage.distortion import radial_profile
+from crystalkin.lineage.distortion import radial_profile, shape_of
 from crystalkin.lineage.relation import relate
 
 
@@ -36,7 +36,7 @@ def _pairs(forms: Sequence[Labelled]) -> Iterator[tuple[int, int]]:
     if len(forms) <= settings.crowded_system:
         yield from ((later, earlier) for later in range(len(forms)) for earlier in range(later))
         return
-    profiles = [radial_profile(form) for form in forms]
+    profiles = [radial_profile(shape_of(form).cell) for form in forms]
     table = np.zeros((len(forms), max(map(len, profiles))))  # Unlocated hydrogen makes a shorter one.
     holders: dict[int, list[int]] = defaultdict(list)
     for later, (form, profile) in enumerate(zip(forms, profiles, strict=True)):

@@ -1,5 +1,6 @@
 """One structure laid over a supercell of another, and what that shows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +17,8 @@ class Limits(NamedTuple):
     shift: float
     strain: float
     volume_ratio: float
+    angle: float = math.inf
+    """Degrees, for the angles of the parent's basis."""
 
 
 @dataclass(frozen=True, eq=False)

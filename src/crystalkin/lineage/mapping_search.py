@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import moyopy
@@ -14,7 +14,7 @@ from crystalkin.lineage.bonds import bonds_survive
 from crystalkin.lineage.mapping import Limits, Mapping
 from crystalkin.lineage.mapping_trials import Trials
 from crystalkin.lineage.site_rules import SiteRule, census_of
-from crystalkin.lineage.superlattices import edges_allow, principal_strains, superlattices
+from crystalkin.lineage.superlattices import angle_changes, edges_allow, principal_strains, superlattices
 
 _ROUNDING = 1.02  # Occupancies that add up to this still fit on one site.
 
@@ -28,29 +28,48 @@ def find_mapping(
 ) -> Mapping | None:
     """The closest mapping that obeys the rule and the limits, and in which the bonds survive.
 
-    By default it tries each cell multiple that the volumes allow. Two large cells of one simple lattice fit
-    in countless ways, so the search for a closer mapping ends some time after one has been found.
+    By default it tries each cell multiple that the volumes allow.
     """
+    return closest(mappings(child, parent, rule, limits, multiples))
+
+
+def closest(found: Iterable[Mapping]) -> Mapping | None:
+    """The last of what `mappings` gives."""
+    return next(reversed(list(found)), None)
+
+
+def mappings(
+    child: PrimitiveCell,
+    parent: PrimitiveCell,
+    rule: SiteRule,
+    limits: Limits,
+    multiples: Sequence[int] | None = None,
+) -> Iterator[Mapping]:
+    """Each is closer than the one before. Two large cells of one simple lattice fit in countless ways, so the
+    search for a closer mapping ends some time after one has been found."""
     possible = possible_multiples(child, parent, rule, limits, multiples)
     if not possible:
-        return None
+        return
     matrices, found, strains = superlattices(child, parent, possible, limits.strain, rule.subgroup)
+    if limits.angle < math.inf:
+        kept = angle_changes(child, parent, matrices) <= limits.angle
+        matrices, found, strains = matrices[kept], found[kept], strains[kept]
     if not len(matrices):
-        return None
-    best, lowest, effort = None, math.inf, 0
+        return
+    lowest, effort = math.inf, 0
     trials = Trials(child, parent, rule, limits)
     for lattices, origins in trials.blocks(matrices):
         if 2 * strains[lattices[0]] >= lowest:  # The rest are strained more than the best costs in all.
             break
-        effort += len(lattices) * len(child) * len(parent) if best else 0
+        effort += len(lattices) * len(child) * len(parent) if lowest < math.inf else 0
         if effort > child.settings.closest_search_effort:
             break
         for cost, mapping in trials.settled(matrices, strains, found, lattices, origins):
             if cost >= lowest - 1e-6:
                 break
             if _holds(mapping):
-                best, lowest = mapping, cost
-    return best
+                lowest = cost
+                yield mapping
 
 
 def possible_multiples(
@@ -116,11 +135,14 @@ def _most_with_vacancies(child: PrimitiveCell, parent: PrimitiveCell) -> float:
     """The largest cell multiple. Of a parent that has no vacancies itself, one element keeps its sites, but
     for a trace: otherwise any open framework would be a dense one with holes."""
     settings = child.settings
-    most = sum(child.amounts) / sum(parent.amounts) / (1 - settings.max_vacancies)
+    most = sum(child.crystal.amounts) / sum(parent.crystal.amounts) / (1 - settings.max_vacancies)
     if not len(parent.split_sites[0]):
-        fullest = sum(child.amounts) / sum(parent.amounts)
+        fullest = sum(child.crystal.amounts) / sum(parent.crystal.amounts)
         if child.crystal.elements == parent.crystal.elements:
-            fullest = max(ours / theirs for ours, theirs in zip(child.amounts, parent.amounts, strict=True))
+            fullest = max(
+                ours / theirs
+                for ours, theirs in zip(child.crystal.amounts, parent.crystal.amounts, strict=True)
+            )
         most = min(most, fullest / (1 - settings.trace))
     return most + 1e-6
 

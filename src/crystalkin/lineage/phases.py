@@ -132,7 +132,9 @@ def _candidates(made: list[Node]) -> Iterator[tuple[Node, Node]]:
     alike: dict[object, list[Node]] = defaultdict(list)
     for node in made:
         cell = node.cell
-        alike[cell.space_group, cell.kinds, tuple(cell.amounts), cell.crystal.unlocated_hydrogen].append(node)
+        alike[
+            cell.space_group, cell.kinds, tuple(cell.crystal.amounts), cell.crystal.unlocated_hydrogen
+        ].append(node)
     limits = link_limits(made[0].cell.settings)
     for ours, theirs in combinations(alike.values(), 2):
         a, b = ours[0].cell, theirs[0].cell

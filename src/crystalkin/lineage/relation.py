@@ -34,7 +34,7 @@ from crystalkin.lineage.descent import (
     phase_limits,
     site_for_site,
 )
-from crystalkin.lineage.distortion import find_distortion, with_symmetry
+from crystalkin.lineage.distortion import find_distortion, is_distortion, with_symmetry
 from crystalkin.lineage.end_members import map_onto_end_member, may_hold_end_member, substitution
 from crystalkin.lineage.evidence import Evidence, evidence_of
 from crystalkin.lineage.hosts import comparable, lacks_hydrogen
@@ -127,7 +127,7 @@ class Relationship:
         """One formula and one ordering: only positions and cell differ, and those slightly."""
         if self.ignored_elements or self.differs_in_hydrogen:
             return False
-        return find_distortion(self.query, self.reference) is not None
+        return is_distortion(self.query, self.reference)
 
     @property
     def substitution(self) -> dict[str, list[str]] | None:

@@ -72,6 +72,14 @@ def principal_strains(
     return np.abs(stretches - 1).max(axis=1)
 
 
+def angle_changes(child: PrimitiveCell, parent: PrimitiveCell, matrices: Integers) -> Floats:
+    """Degrees. For each matrix, the largest change in an angle of the parent's basis."""
+    bases = np.concatenate([parent.lattice[None], np.linalg.inv(matrices) @ child.lattice])
+    units = bases / np.sqrt(np.einsum("ijk,ijk->ij", bases, bases))[:, :, None]
+    angles = np.degrees(np.arccos(np.einsum("ijk,ijk->ij", units, units[:, _NEXT])))
+    return np.abs(angles[1:] - angles[0]).max(axis=1)
+
+
 def _scales(child: PrimitiveCell, parent: PrimitiveCell, multiples: Sequence[int]) -> tuple[float, float]:
     """The least and the greatest factor that gives the child's cell the volume of the superlattice's."""
     ratio = parent.volume / child.volume

@@ -1,6 +1,6 @@
 """Find each structure's first earlier duplicate, in a stream of any length.
 
-Structures wait in a temporary file. Only those that share a formula with another are labelled and compared.
+Structures wait in a temporary file. Only those that share a formula with another are compared.
 """
 
 import math
@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from crystalkin.crystal.settings import Settings
 from crystalkin.crystal.structure import Crystal
 from crystalkin.ingest.progress import Done, Progress
 from crystalkin.labels.labelled import Labelled
-from crystalkin.labels.labelling import label_crystal
-from crystalkin.lineage.distortion import invariant
-from crystalkin.lineage.duplicates import DuplicateIndex, formula_key
+from crystalkin.lineage.duplicates import Candidate, DuplicateIndex, formula_key
 from crystalkin.parallel.workers import TIME_LIMIT, Workers
 
 _LEAST_BLOCK = 200
@@ -61,6 +59,7 @@ class _Block(NamedTuple):
     keys: list[str]
     marks: list[bool]
     data: list[bytes]
+    labelled: list[bool]
     invariants: list[bytes]
     start: int
 
@@ -124,32 +123,31 @@ class DuplicateSearch:
                 yield from groups.values()
 
     def _prepare(self, groups: list[list[int]]) -> dict[int, str]:
-        """Give each structure its label and its invariant. Returns the causes of those that failed."""
+        """Give each structure its invariant. Returns the causes of those that failed."""
         waiting = [n for group in groups for n in group if self._row(n, "invariant IS NULL")[0]]
-        work = partial(_prepared, settings=self._settings)
-        results: Iterator[tuple[bytes, bytes] | str] = self._workers.map(
+        work = partial(_invariant, settings=self._settings)
+        results: Iterator[bytes | str] = self._workers.map(
             work, (self._row(n, "data, labelled") for n in waiting), lambda _, cause: cause
         )
         failed = {}
         for done, (number, result) in enumerate(zip(waiting, results, strict=True), start=1):
-            self._progress("labelling", Done(done, len(waiting)))
+            self._progress("measuring", Done(done, len(waiting)))
             if isinstance(result, str):
                 failed[number] = result
             else:
-                self._table.execute(
-                    "UPDATE samples SET data = ?, labelled = 1, invariant = ? WHERE number = ?",
-                    (*result, number),
-                )
+                self._table.execute("UPDATE samples SET invariant = ? WHERE number = ?", (result, number))
         return failed
 
     def _blocks(self, group: list[int], start: int) -> Iterator[_Block]:
-        rows = [self._row(number, "number, key, mark, data, invariant") for number in group]
+        rows = [self._row(number, "number, key, mark, data, labelled, invariant") for number in group]
         size = _block_size(len(group))
         for first in range(max(sum(number < start for number in group), 1), len(group), size):
-            numbers, keys, marks, data, invariants = map(list, zip(*rows[: first + size], strict=True))
-            yield _Block(numbers, keys, marks, data, invariants, first)
+            numbers, keys, marks, data, labelled, invariants = map(
+                list, zip(*rows[: first + size], strict=True)
+            )
+            yield _Block(numbers, keys, marks, data, labelled, invariants, first)
 
-    def _row(self, number: int, columns: str) -> tuple[bytes, ...]:
+    def _row(self, number: int, columns: str) -> tuple[Any, ...]:
         return self._table.execute(f"SELECT {columns} FROM samples WHERE number = ?", (number,)).fetchone()
 
 
@@ -157,19 +155,22 @@ def _block_size(group: int) -> int:
     return max(_LEAST_BLOCK, math.ceil(group / _MOST_BLOCKS))
 
 
-def _prepared(row: tuple[bytes, ...], settings: Settings) -> tuple[bytes, bytes]:
-    data, is_labelled = row
-    if is_labelled:
-        return data, invariant(Labelled.from_bytes(data, settings)).tobytes()
-    labelled = label_crystal(Crystal.from_bytes(data), settings)
-    return labelled.to_bytes(), invariant(labelled).tobytes()
+def _candidate(data: bytes, labelled: bool, settings: Settings) -> Candidate:
+    return Candidate(Labelled.from_bytes(data, settings) if labelled else Crystal.from_bytes(data), settings)
+
+
+def _invariant(row: tuple[Any, ...], settings: Settings) -> bytes:
+    data, labelled = row
+    return _candidate(data, labelled, settings).shape.invariant.tobytes()
 
 
 def _answer(block: _Block, settings: Settings, exact: bool) -> tuple[int, list[Repeat]]:
-    structures = [Labelled.from_bytes(data, settings) for data in block.data]
-    index = DuplicateIndex(structures, block.keys, list(map(np.frombuffer, block.invariants)))
+    def structure(place: int) -> Candidate:
+        return _candidate(block.data[place], block.labelled[place], settings)
+
+    index = DuplicateIndex(structure, block.keys, list(map(np.frombuffer, block.invariants)), settings)
     repeats = []
-    for place in range(block.start, len(structures)):
+    for place in range(block.start, len(block.data)):
         number, marked = block.numbers[place], block.marks[place]
         is_duplicate, candidates = partial(index.is_duplicate, place, exact=exact), index.candidates(place)
         try:
@@ -179,7 +180,7 @@ def _answer(block: _Block, settings: Settings, exact: bool) -> tuple[int, list[R
                 repeats.append(Repeat(number, block.numbers[first], bool(among_marked)))
         except StructureError as error:
             repeats.append(Repeat(number, error=str(error)))
-    return len(structures) - block.start, repeats
+    return len(block.data) - block.start, repeats
 
 
 def _unanswered(block: _Block, cause: str) -> tuple[int, list[Repeat]]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +71,12 @@ class _Contacts(NamedTuple):
 
 def numbered(species: Sequence[Species]) -> list[Row]:
     """Rows for a format whose atoms have no names: `Fe1`, `O2`, by their place in the file."""
-    return [Row(f"{kind.element}{number}", kind) for number, kind in enumerate(species, start=1)]
+    return list(map(_numbered, species, count(1)))
+
+
+@lru_cache(maxsize=8192)
+def _numbered(species: Species, number: int) -> Row:
+    return Row(f"{species.element}{number}", species)
 
 
 def check_count(sites: int) -> None:
@@ -272,14 +279,15 @@ def _crystal(
         raise StructureError(f"has {len(elements)} elements; the limit is {limits.ELEMENTS}")
     columns = {element: column for column, element in enumerate(elements)}
     multiplicities = np.bincount(contacts.owners).tolist()
-    check_count(sum(multiplicities[leader] for leader in sites))
-    table = np.zeros((len(multiplicities), len(elements)))
-    implied = 0.0
+    check_count(sum(map(multiplicities.__getitem__, sites)))
+    shares, implied = [0.0] * (len(multiplicities) * len(elements)), 0.0
     for leader, members in sites.items():
+        start, total = leader * len(elements), totals[leader]
         for _, species, occupancy in members:
-            table[leader, columns[species.element]] += occupancy / max(totals[leader], 1)
+            shares[start + columns[species.element]] += occupancy / total if total > 1 else occupancy
             implied += species.hydrogens * occupancy * multiplicities[leader]
-    positions, occupancies = contacts.images % 1, table[contacts.owners]
+    table = np.array(shares).reshape(-1, len(elements))
+    positions, occupancies = contacts.images % 1, table.take(contacts.owners, axis=0)
     positions[positions > 1 - 1e-12] = 0
     if len(sites) < len(table):
         kept = occupancies.any(axis=1)

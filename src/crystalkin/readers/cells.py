@@ -1,12 +1,13 @@
 """Checks on the numbers of a cell and its positions."""
 
 import math
+from itertools import starmap
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from crystalkin.crystal.errors import StructureError
-from crystalkin.crystal.lattice import Floats, reduce_basis
+from crystalkin.crystal.lattice import Floats, inverse, reduce_basis, volume
 from crystalkin.readers import limits
 
 _ROOMY = 1.5
@@ -41,19 +42,19 @@ def as_lattice(values: ArrayLike) -> Floats:
         raise StructureError(
             f"a cell edge is {max(a, b, c):.6g} Å; the limit is {limits.LONGEST_EDGE:,.0f} Å"
         )
-    if _volume_and_spacing(lattice)[0] <= max(1e-7 * a * b * c, 1e-6):
+    if volume(lattice) <= max(1e-7 * a * b * c, 1e-6):
         raise StructureError("the cell has no volume")
     return lattice
 
 
 def fractional(lattice: Floats, cartesian: ArrayLike) -> Floats:
     with np.errstate(invalid="ignore", over="ignore"):  # Assembly names the site that is not finite.
-        return as_vectors(cartesian, "atom positions") @ np.linalg.inv(lattice)
+        return as_vectors(cartesian, "atom positions") @ inverse(lattice)
 
 
 def compact_basis(lattice: Floats) -> tuple[Floats, Floats | None]:
     """A basis whose faces are far apart, and the matrix that takes positions to it, if it is another."""
-    if _volume_and_spacing(lattice)[1] >= _ROOMY:
+    if _least_spacing(lattice) >= _ROOMY:
         return lattice, None
     matrix = reduce_basis(lattice)
     reduced = matrix @ lattice
@@ -66,15 +67,14 @@ def compact_basis(lattice: Floats) -> tuple[Floats, Floats | None]:
     return reduced, np.rint(np.linalg.inv(matrix))
 
 
-def _volume_and_spacing(lattice: Floats) -> tuple[float, float]:
-    """The volume, and the least distance between opposite faces. Plain floats beat numpy at this size."""
+def _least_spacing(lattice: Floats) -> float:
+    """The least distance between opposite faces. Plain floats beat numpy at this size."""
     a, b, c = lattice.tolist()
     faces = [
         (u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0])
         for u, v in ((b, c), (c, a), (a, b))
     ]
-    volume = abs(a[0] * faces[0][0] + a[1] * faces[0][1] + a[2] * faces[0][2])
-    return volume, volume and volume / max(math.hypot(*face) for face in faces)
+    return (size := volume(lattice)) and size / max(starmap(math.hypot, faces))
 
 
 def check_last_number(coordinates: list[str]) -> None:

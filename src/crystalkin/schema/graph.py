@@ -11,7 +11,7 @@ from urllib.parse import quote
 FORMAT = 2
 """Goes up when a release stores something that an older one would misread."""
 
-METHOD = 2
+METHOD = 3
 """Goes up when a release reads, labels or links differently, or changes a setting's default.
 
 A database of an earlier format or method is upgraded on its first use.
