@@ -164,8 +164,9 @@ def test_an_ingest_cut_short_before_its_types_is_finished_by_the_next(empty, typ
 
 
 @pytest.mark.parametrize("cut_short", [False, True])
-def test_types_that_take_several_commits_are_the_same(empty, typed, monkeypatch, cut_short):
+def test_types_that_take_several_turns_and_commits_are_the_same(empty, typed, monkeypatch, cut_short):
     monkeypatch.setattr(type_planning, "COMMITTED_TOGETHER", 2)
+    monkeypatch.setattr(type_planning, "TURN_SECONDS", 0)
     empty.ingest(MADE, "made", "experimental")
     if cut_short:
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

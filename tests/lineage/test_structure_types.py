@@ -157,7 +157,7 @@ def test_earlier_leaders_save_work_and_change_nothing(seed):
     order = rng.sample(list(cells), len(cells))
 
     def leaders(keys, earlier):
-        found = find_leaders([key for key in order if key in keys], cells.__getitem__, earlier)
+        found = dict(find_leaders([key for key in order if key in keys], cells.__getitem__, earlier))
         return {key: each.leader for key, each in found.items()}
 
     before, after = rng.sample(order, 9), rng.sample(order, 9)
@@ -168,7 +168,9 @@ def test_earlier_leaders_save_work_and_change_nothing(seed):
 def test_a_new_member_is_mapped_onto_the_leaders_alone():
     cell, asked = framework(rock_salt()), []
     members = [f"old{n}" for n in range(1000)]
-    find_leaders([*members, "new"], lambda key: asked.append(key) or cell, dict.fromkeys(members, "old0"))
+    dict(
+        find_leaders([*members, "new"], lambda key: asked.append(key) or cell, dict.fromkeys(members, "old0"))
+    )
     assert sorted(asked) == ["new", "old0"]
 
 

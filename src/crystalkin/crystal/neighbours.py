@@ -7,6 +7,8 @@ from crystalkin.crystal.lattice import NEIGHBOUR_CELLS, Floats, Integers, padded
 
 _ALL_PAIRS = 80_000
 """Up to this many pairs, measuring them all is quicker than sorting points into bins."""
+_BLOCK = 100_000
+"""Distances in one array."""
 _CROWD = 2_000_000
 
 
@@ -52,6 +54,37 @@ def contact_vectors(lattice: Floats, positions: Floats, cutoff: float) -> tuple[
     vectors = images[j] - points[i]
     other = (i != sites[j]) | (np.einsum("ij,ij->i", vectors, vectors) > 1e-6)
     return i[other], sites[j[other]], vectors[other]
+
+
+class SiteFinder:
+    """The nearest site to any point, exact for points within `reach` Å of one."""
+
+    def __init__(self, lattice: Floats, positions: Floats, reach: float) -> None:
+        self._lattice = lattice
+        self._images, self._sites = padded(lattice, positions, reach)
+        # The nearest image y of a point x has the largest x·y - y²/2, which is (x, 1) times these.
+        self._terms = np.empty((4, len(self._images)), dtype=np.float32)
+        self._terms[:3], self._terms[3] = (
+            self._images.T,
+            np.einsum("ij,ij->i", self._images, self._images) / -2,
+        )
+
+    def nearest(self, points: Floats) -> tuple[Integers, Floats]:
+        """For fractional points in an array of any shape, the sites and the Cartesian vectors to them."""
+        inside = (points - np.floor(points)).reshape(-1, 3) @ self._lattice
+        if len(self._images) > 400 and len(inside) * len(self._images) > 20 * _BLOCK:
+            from scipy.spatial import KDTree
+
+            found = KDTree(self._images).query(inside)[1]
+        else:
+            extended = np.ones((len(inside), 4), dtype=np.float32)
+            extended[:, :3] = inside
+            step = _BLOCK // len(self._images) + 1
+            found = np.empty(len(inside), dtype=np.intp)
+            for start in range(0, len(inside), step):
+                (extended[start : start + step] @ self._terms).argmax(axis=1, out=found[start : start + step])
+        vectors = self._images.take(found, axis=0) - inside
+        return self._sites[found].reshape(points.shape[:-1]), vectors.reshape(points.shape)
 
 
 def _in_adjacent_bins(

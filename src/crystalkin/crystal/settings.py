@@ -122,7 +122,7 @@ class Settings(BaseModel):
     most_reflections: PositiveInt = 120
     """How many of a large cell's reflections are tried for each reciprocal axis of the parent."""
     probe_atoms: PositiveInt = 5
-    """How many atoms are placed first, to rule out most origins. Six times as many of each kind follow."""
+    """How many atoms are placed first, to rule out most origins. Its square, then its cube, follow."""
     closest_search_effort: PositiveInt = 5_000_000
     """How many more distances are worked out in search of a closer mapping, once one has been found."""
     phase_shift: PositiveFloat = 0.7

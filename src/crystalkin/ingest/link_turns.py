@@ -10,7 +10,7 @@ from crystalkin.ingest.progress import Progress
 from crystalkin.lineage.known_mappings import Turn
 from crystalkin.parallel.workers import Workers
 
-TURN_SECONDS = 15.0
+TURN_SECONDS = 30.0
 """After this much mapping a worker reports back. Each turn first goes over what is known, which takes up to a
 few seconds."""
 LINK_SECONDS = 3600.0

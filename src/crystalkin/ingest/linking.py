@@ -46,7 +46,9 @@ class Mapped(NamedTuple):
 def link(task: tuple[Members, Turn], settings: Settings) -> Tables | Mapped:
     """The phase layer of one chemical system or, if the turn ends first, what was mapped in it."""
     members, turn = task
-    labelled, known = _labelled(members, settings), KnownMappings(_known(members), turn)
+    system = _system(members, settings)
+    system.learn(members.mapped)
+    labelled, known = system.labelled, KnownMappings(system.known, turn)
     try:
         lineage = link_system(labelled, members.guest, known)
     except Unfinished:
@@ -56,20 +58,13 @@ def link(task: tuple[Members, Turn], settings: Settings) -> Tables | Mapped:
     return tables
 
 
-def _known(members: Members) -> dict[str, Any]:
-    known: dict[str, Any] = {}
-    for text in members.mapped:
-        known |= json.loads(unpack(text))
-    return known
-
-
 def _packed(answers: dict[str, Any]) -> str:
-    return pack(json.dumps(answers, separators=(",", ":"), sort_keys=True).encode())
+    return pack(json.dumps(answers, separators=(",", ":"), sort_keys=True).encode(), quickly=True)
 
 
 def leave_unlinked(members: Members, settings: Settings) -> Tables:
     """Each member as a phase of its own, for a system that could not be linked."""
-    labelled = _labelled(members, settings)
+    labelled = _system(members, settings).labelled
     phases = [
         Phase(key=f"{members.system}/{key}", label=entry.label, members=(key,), crystal=entry.crystal)
         for key, entry in labelled.items()
@@ -77,14 +72,25 @@ def leave_unlinked(members: Members, settings: Settings) -> Tables:
     return _phase_layer(members, Lineage(phases=phases, descents=[]), labelled, settings)
 
 
-def _labelled(members: Members, settings: Settings) -> dict[str, Labelled]:
-    return _unpacked(tuple((members.structures | members.hosts).items()), settings)
+class _System:
+    """Its members, and what is known of them. The next turn in this process finds all that was worked out."""
+
+    def __init__(self, members: tuple[tuple[str, str], ...], settings: Settings) -> None:
+        self.labelled = {key: Labelled.from_bytes(unpack(text), settings) for key, text in members}
+        self.known: dict[str, Any] = {}
+        self._read: set[str] = set()
+
+    def learn(self, mapped: tuple[str, ...]) -> None:
+        for text in set(mapped) - self._read:
+            self.known |= json.loads(unpack(text))
+            self._read.add(text)
 
 
-@lru_cache(maxsize=1)
-def _unpacked(members: tuple[tuple[str, str], ...], settings: Settings) -> dict[str, Labelled]:
-    """The next turn at the same system has all that was worked out from each member."""
-    return {key: Labelled.from_bytes(unpack(text), settings) for key, text in members}
+_last_system = lru_cache(maxsize=1)(_System)
+
+
+def _system(members: Members, settings: Settings) -> _System:
+    return _last_system(tuple((members.structures | members.hosts).items()), settings)
 
 
 def _phase_layer(

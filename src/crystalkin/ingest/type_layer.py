@@ -4,6 +4,7 @@ This runs in the workers.
 """
 
 import hashlib
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -45,6 +46,8 @@ class Isopointal(NamedTuple):
     catalogues: list[Values]
     experimental: frozenset[str]
     """The names of the experimental datasets."""
+    begun: dict[str, str] | None = None
+    """The leader of each phase that earlier turns have placed."""
 
 
 class Descendant(NamedTuple):
@@ -68,9 +71,18 @@ def _stored_form(labelled: Labelled) -> Labelled:
     return labelled  # It then has a type with its protons and split sites.
 
 
-def sort_into_types(group: Isopointal, settings: Settings) -> Tables:
-    """Every type, `HAS_TYPE` edge and catalogue of the Wyckoff set."""
-    return _Sorting(group, settings).tables()
+class Begun(NamedTuple):
+    leaders: dict[str, str]
+
+
+def sort_into_types(group: Isopointal, settings: Settings, seconds: float) -> Tables | Begun:
+    """Every type, `HAS_TYPE` edge and catalogue of the Wyckoff set, unless the time is up first."""
+    sorting, found, deadline = _Sorting(group, settings), {}, time.monotonic() + seconds
+    for key, membership in sorting.memberships():
+        found[key] = membership
+        if len(group.begun or ()) < len(found) < len(group.phases) and time.monotonic() > deadline:
+            return Begun({key: each.leader for key, each in found.items()})
+    return sorting.tables(found)
 
 
 class _Sorting:
@@ -103,10 +115,13 @@ class _Sorting:
     def _framework(self, key: str) -> Framework:
         return framework_of(self.form(key))
 
-    def tables(self) -> Tables:
+    def memberships(self) -> Iterator[tuple[str, Membership]]:
         leaders = {row["key"]: leader for leader, row in self.stored.items()}
         earlier = {key: leaders[p["type"]] for key, p in self.phases.items() if p["type"] in leaders}
-        found = find_leaders(list(self.phases), self._framework, earlier | {key: key for key in self.stored})
+        earlier |= {key: key for key in self.stored}
+        return find_leaders(list(self.phases), self._framework, earlier, self.group.begun)
+
+    def tables(self, found: dict[str, Membership]) -> Tables:
         types: dict[str, dict[str, Membership]] = defaultdict(dict)
         for key, membership in found.items():
             types[membership.leader][key] = membership

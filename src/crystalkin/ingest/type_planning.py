@@ -5,14 +5,17 @@ a phase has fewer than its `size`. Where the work takes several commits, a mark 
 the last. So whatever cut an ingest short, the next one finishes the job.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, partial
+from itertools import chain
 
+from crystalkin.ingest.link_turns import TURN_SECONDS
 from crystalkin.ingest.nodes import Tables
 from crystalkin.ingest.progress import Done, Progress
 from crystalkin.ingest.type_layer import (
     ENTRY_FIELDS,
+    Begun,
     Descendant,
     Isopointal,
     catalogue_row,
@@ -110,26 +113,27 @@ class TypePlanning:
         # The largest first, so that no core is left waiting for it at the end.
         names = sorted(outdated, key=lambda name: (-len(self._members[name]), name))
         self._waiting = list(_pieces(names, self._members, COMMITTED_TOGETHER))
-        self._done = Done(0, sum(len(self._members[name]) for name in names))
+        self._done = Done(0, len({row["phase"] for name in names for row in self._members[name]}))
 
     def _sort(self, names: list[str]) -> None:
-        waiting: list[Isopointal] = []
+        """A set that takes long comes back after a turn, so that progress shows, and then goes on."""
+        pieces = _pieces(names, self._members, _READ_TOGETHER)
+        groups: Iterable[Isopointal] = chain.from_iterable(map(self._groups, pieces))
+        work = partial(sort_into_types, settings=self.settings, seconds=TURN_SECONDS)
+        while groups:
+            (sent, waiting), groups = _queued(groups), []
+            for result in self.workers.map(work, sent, self._give_up, seconds=SORTING_SECONDS, chunk=4):
+                group = waiting.popleft()
+                if isinstance(result, Begun):
+                    groups.append(group._replace(begun=result.leaders))
+                else:
+                    self._replace(group, result)
+                placed = len(result.leaders if isinstance(result, Begun) else group.phases)
+                self._done = Done(self._done + placed - len(group.begun or ()), self._done.total)
+                self.progress("sorting into types", self._done)
 
-        def groups() -> Iterator[Isopointal]:
-            for piece in _pieces(names, self._members, _READ_TOGETHER):
-                for group in self._groups(piece, self._members, self._stored):
-                    waiting.append(group)
-                    yield group
-
-        work = partial(sort_into_types, settings=self.settings)
-        for tables in self.workers.map(work, groups(), self._give_up, seconds=SORTING_SECONDS, chunk=8):
-            self._done = Done(self._done + len(self._members[waiting[0].wyckoff_set]), self._done.total)
-            self.progress("sorting into types", self._done)
-            self._replace(waiting.pop(0), tables)
-
-    def _groups(
-        self, names: list[str], members: dict[str, list[Values]], types: dict[str, list[Values]]
-    ) -> Iterator[Isopointal]:
+    def _groups(self, names: list[str]) -> Iterator[Isopointal]:
+        members, types = self._members, self._stored
         rows, datasets = [row for name in names for row in members[name]], self.reader.datasets
         phases: dict[str, Values] = {
             row["key"]: row | {"entries": []} for row in self._read(_PHASE, {row["phase"] for row in rows})
@@ -149,7 +153,7 @@ class TypePlanning:
             own = [phases[key] for key in {row["phase"] for row in members[name]}]
             yield Isopointal(name, own, stored[name], catalogues[name], experimental)
 
-    def _give_up(self, group: Isopointal, cause: str) -> Tables:
+    def _give_up(self, group: Isopointal, cause: str) -> Tables | Begun:
         self.failures[group.wyckoff_set] = cause
         datasets = sorted({row["dataset"] for phase in group.phases for row in phase["entries"]})
         return {"TypeCatalogue": [catalogue_row(each, group.wyckoff_set, None, cause) for each in datasets]}
@@ -247,6 +251,18 @@ def with_direct(edges: Collection[Values]) -> list[Values]:
         | {"direct": not any(row["to_key"] in above(other["to_key"]) for other in parents[row["from_key"]])}
         for row in edges
     ]
+
+
+def _queued(groups: Iterable[Isopointal]) -> tuple[Iterator[Isopointal], deque[Isopointal]]:
+    """The groups again, and a queue that each joins as it passes. `tee` would keep them for longer."""
+    queue: deque[Isopointal] = deque()
+
+    def passing() -> Iterator[Isopointal]:
+        for group in groups:
+            queue.append(group)
+            yield group
+
+    return passing(), queue
 
 
 def _by(rows: Iterable[Values], column: str) -> defaultdict[str, list[Values]]:

@@ -35,6 +35,8 @@ from crystalkin.store.protocol import (
 BATCH = 5000
 """Structures, new or linked anew, in one commit. This bounds memory; a commit costs up to seconds."""
 
+_LARGE_CHANGE = 20_000
+"""Nodes and edges. Committing so many takes up to a gigabyte, and longer than starting the workers again."""
 _ATTEMPTS = 20
 _SIZES = NODES["ChemicalSystem"].only("size")
 
@@ -97,7 +99,7 @@ class Writer:
             return change, reader.header.revision
 
         while not planning.finished:
-            self._graph.commit(*self._graph.read(plan))
+            self._write(*self._graph.read(plan))
         self.unlinked |= {f"the structure types {key}": cause for key, cause in planning.failures.items()}
 
     def _commit(self, batch: Sequence[Edit], dataset: Values, last: bool) -> None:
@@ -122,7 +124,12 @@ class Writer:
             stored.pop(members.system, StoredLayer()).replace(tables, change)
         for emptied in stored.values():
             emptied.replace({}, change)
-        self._graph.commit(change, header.revision)
+        self._write(change, header.revision)
+
+    def _write(self, change: Change, revision: int) -> None:
+        if sum(map(len, change.added.values())) > _LARGE_CHANGE:
+            self._workers.free_memory()
+        self._graph.commit(change, revision)
 
     def _link(
         self, systems: list[Members], settings: Settings, count: int

@@ -6,43 +6,13 @@ thermal motion average out, and mixing and vacancies appear, by the same step.
 
 import numpy as np
 
-from crystalkin.crystal.lattice import Floats, Integers, inverse, padded, reduce_basis
+from crystalkin.crystal.lattice import Floats, Integers, inverse, reduce_basis
 from crystalkin.crystal.structure import VACANCY_THRESHOLD
 from crystalkin.labels.parent_cell import Child, ParentCell
 from crystalkin.labels.subcells import subcell_matrices
 
 _BLOCK = 50_000
 """Distances in one array."""
-
-
-class SiteFinder:
-    """The nearest site to any point, exact for points within `reach` Å of one."""
-
-    def __init__(self, lattice: Floats, positions: Floats, reach: float) -> None:
-        self._lattice = lattice
-        self._images, self._sites = padded(lattice, positions, reach)
-        # The nearest image y of a point x has the largest x·y - y²/2, which is (x, 1) times these.
-        self._terms = np.empty((4, len(self._images)), dtype=np.float32)
-        self._terms[:3], self._terms[3] = (
-            self._images.T,
-            np.einsum("ij,ij->i", self._images, self._images) / -2,
-        )
-
-    def nearest(self, points: Floats) -> tuple[Integers, Floats]:
-        """For fractional points in an array of any shape, the sites and the Cartesian vectors to them."""
-        inside = (points - np.floor(points)).reshape(-1, 3) @ self._lattice
-        if len(self._images) > 400 and len(inside) * len(self._images) > 40 * _BLOCK:
-            from scipy.spatial import KDTree
-
-            found = KDTree(self._images).query(inside)[1]
-        else:
-            extended = np.ones((len(inside), 4), dtype=np.float32)
-            extended[:, :3] = inside
-            step = _BLOCK // len(self._images) + 1
-            blocks = (extended[start : start + step] for start in range(0, len(inside), step))
-            found = np.concatenate([(each @ self._terms).argmax(axis=1) for each in blocks])
-        vectors = self._images.take(found, axis=0) - inside
-        return self._sites[found].reshape(points.shape[:-1]), vectors.reshape(points.shape)
 
 
 def foldings(child: Child) -> list[ParentCell]:

@@ -32,6 +32,17 @@ class SiteKind(NamedTuple):
     filling: int
 
 
+class Kinds(tuple[tuple[SiteKind, int], ...]):
+    """Each kind of site, with its number. It is looked up for every pair of cells, so it keeps its hash."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return tuple.__hash__(self)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
 class PrimitiveCell:
     """The basis is a shortest one. Everything costly is worked out on first use."""
 
@@ -41,6 +52,7 @@ class PrimitiveCell:
         self.volume = volume(crystal.lattice)
         self.totals: Floats = crystal.occupancies.sum(axis=1)
         self.full = 1 - self.totals < VACANCY_THRESHOLD
+        self.all_full = bool(self.full.all())
         self._space_group = space_group
 
     def __len__(self) -> int:
@@ -58,9 +70,8 @@ class PrimitiveCell:
         return list(map(SiteKind, held.tolist(), np.where(major, major, held).tolist(), filling.tolist()))
 
     @cached_property
-    def kinds(self) -> tuple[tuple[SiteKind, int], ...]:
-        """Each kind of site, with its number."""
-        return tuple(sorted(Counter(self.site_kinds).items()))
+    def kinds(self) -> Kinds:
+        return Kinds(sorted(Counter(self.site_kinds).items()))
 
     @cached_property
     def kind_numbers(self) -> Integers:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crystalkin.crystal.lattice import Floats, Integers
-from crystalkin.labels.folding import SiteFinder, foldings
+from crystalkin.crystal.neighbours import SiteFinder
+from crystalkin.labels.folding import foldings
 from crystalkin.labels.masks import Masks, join, meet
 from crystalkin.labels.parent_cell import Child, ParentCell
 from crystalkin.labels.point_groups import (

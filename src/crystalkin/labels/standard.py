@@ -43,7 +43,7 @@ def standard_setting(crystal: Crystal, found: Search) -> Setting:
     symmetry, dataset = found.symmetry, found.dataset
     label = label_of(crystal, symmetry)
     species = {
-        site: species_of(crystal.elements, crystal.occupancies[site].tolist())
+        site: species_of(crystal.elements, tuple(crystal.occupancies[site].tolist()))
         for site in set(symmetry.orbits)
     }
     wanted = sorted((each.wyckoff, each.species) for each in label.orbits for _ in range(each.repeats))

@@ -8,7 +8,8 @@ from math import log
 import numpy as np
 
 from crystalkin.crystal.lattice import Floats, Integers, volume
-from crystalkin.labels.folding import SiteFinder, clusters
+from crystalkin.crystal.neighbours import SiteFinder
+from crystalkin.labels.folding import clusters
 from crystalkin.labels.masks import Masks
 from crystalkin.labels.parent_cell import ParentCell
 from crystalkin.labels.point_groups import Group, matrices_of, numbers_of

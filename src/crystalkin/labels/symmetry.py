@@ -5,7 +5,7 @@ import math
 import os
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import moyopy
@@ -150,7 +150,8 @@ def search_crystal(crystal: Crystal, tolerance: float, settings: Settings) -> Se
     )
 
 
-def species_of(elements: tuple[str, ...], occupancy: list[float]) -> Species:
+@lru_cache(maxsize=4096)
+def species_of(elements: tuple[str, ...], occupancy: tuple[float, ...]) -> Species:
     names = [element for element, share in zip(elements, occupancy, strict=True) if share > 0]
     return tuple(sorted([*names, VACANCY]) if 1 - sum(occupancy) >= VACANCY_THRESHOLD else names)
 
@@ -158,7 +159,7 @@ def species_of(elements: tuple[str, ...], occupancy: list[float]) -> Species:
 def label_of(crystal: Crystal, symmetry: Symmetry) -> Label:
     rows = crystal.occupancies.tolist()
     orbits = Counter((symmetry.wyckoffs[site], tuple(rows[site])) for site in set(symmetry.orbits))
-    parts = ((letter, species_of(crystal.elements, list(row)), n) for (letter, row), n in orbits.items())
+    parts = ((letter, species_of(crystal.elements, row), n) for (letter, row), n in orbits.items())
     return Label.of(symmetry.number, parts)
 
 

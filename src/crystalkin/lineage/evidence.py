@@ -121,7 +121,7 @@ def _combination(row: Floats) -> str:
 
 
 def _species(cell: PrimitiveCell, site: int) -> str:
-    return "+".join(species_of(cell.crystal.elements, cell.crystal.occupancies[site].tolist()))
+    return "+".join(species_of(cell.crystal.elements, tuple(cell.crystal.occupancies[site].tolist())))
 
 
 def _splitting(mapping: Mapping) -> list[OrbitSplit]:

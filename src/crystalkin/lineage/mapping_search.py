@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from operator import truediv
 
 import moyopy
 import numpy as np
@@ -94,10 +95,11 @@ def counts_allow(child: PrimitiveCell, parent: PrimitiveCell, rule: SiteRule) ->
     """The cell multiples that the space groups and the numbers of sites allow."""
     if rule.subgroup and not point_group_fits(child.space_group, parent.space_group):
         return range(0)
-    _, least, most = census_of(child, parent, rule)
-    if least <= most and rule.vacancies:
-        most = min(most, _most_with_vacancies(child, parent))
-    return range(least, int(most) + 1)
+    most = _most_with_vacancies(child, parent) if rule.vacancies else math.inf
+    if most < 1:
+        return range(0)
+    census = census_of(child, parent, rule)
+    return range(census.least, int(min(most, census.most)) + 1)
 
 
 def mapping_from(
@@ -134,15 +136,12 @@ def _rotation_types(number: int) -> Counter[tuple[int, int]]:
 def _most_with_vacancies(child: PrimitiveCell, parent: PrimitiveCell) -> float:
     """The largest cell multiple. Of a parent that has no vacancies itself, one element keeps its sites, but
     for a trace: otherwise any open framework would be a dense one with holes."""
-    settings = child.settings
-    most = sum(child.crystal.amounts) / sum(parent.crystal.amounts) / (1 - settings.max_vacancies)
-    if not len(parent.split_sites[0]):
-        fullest = sum(child.crystal.amounts) / sum(parent.crystal.amounts)
-        if child.crystal.elements == parent.crystal.elements:
-            fullest = max(
-                ours / theirs
-                for ours, theirs in zip(child.crystal.amounts, parent.crystal.amounts, strict=True)
-            )
+    settings, ours, theirs = child.settings, child.crystal, parent.crystal
+    fullest = sum(ours.amounts) / sum(theirs.amounts)
+    most = fullest / (1 - settings.max_vacancies)
+    if parent.all_full:
+        if ours.elements == theirs.elements:
+            fullest = max(map(truediv, ours.amounts, theirs.amounts))
         most = min(most, fullest / (1 - settings.trace))
     return most + 1e-6
 

@@ -1,12 +1,14 @@
 """Put a child's atoms on a parent's sites, for many superlattices and origins at once."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crystalkin.crystal.lattice import Floats, Integers, squared_distances
+from crystalkin.crystal.neighbours import SiteFinder
 from crystalkin.labels.primitive import PrimitiveCell
 from crystalkin.lineage.mapping import Limits, Mapping
 from crystalkin.lineage.site_rules import SiteRule, census_of
@@ -21,7 +23,7 @@ class _Probe(NamedTuple):
     """A sample of the child's atoms of one kind, and the parent's sites that may hold them."""
 
     atoms: Floats
-    sites: Floats
+    allowed: NDArray[np.bool_]
     mean_square: float
     """Å². The most that the atoms of this and all earlier probes may have moved, on average."""
 
@@ -41,14 +43,14 @@ class Trials:
         ranked = np.lexsort((-child.totals.round(2), choices, ~self.required))
         self.ranked = ranked[: max(self.required.sum(), 1)]
         self.targets = parent.positions[self.allowed[self.ranked[0]]]
-        self.barred = np.where(self.allowed, 0, np.inf)
         self.mean_square = min(limits.shift, child.settings.max_mean_shift) ** 2
 
     def blocks(self, matrices: Integers) -> Iterator[tuple[Integers, Floats]]:
         """Trials in the order of their matrices, as the number of each one's matrix, and its origin."""
         child, count = self.child, len(self.targets)
+        matrices = matrices.astype(float)
         anchors = child.positions[self.ranked[0]] @ matrices
-        for trials in _pieces(np.arange(len(matrices) * count), child.settings.probe_atoms * count):
+        for trials in _pieces(np.arange(len(matrices) * count), child.settings.probe_atoms**2):
             lattices = trials // count
             lattices, origins = self._probed(
                 matrices, lattices, self.targets[trials % count] - anchors[lattices]
@@ -57,8 +59,12 @@ class Trials:
                 yield lattices[piece], origins[piece]
 
     @cached_property
+    def barred(self) -> Floats:
+        return np.where(self.allowed, 0, np.inf)
+
+    @cached_property
     def _probes(self) -> list[_Probe]:
-        """First a handful of the anchor's kind. Then each kind in turn, the most constrained first."""
+        """Each kind in turn, the most constrained first; the anchor's in samples that grow."""
         child, rest = self.child, self.ranked[1:]
         kinds, few = child.kind_numbers[rest], child.settings.probe_atoms
         probes, covered = list[_Probe](), 1
@@ -67,28 +73,35 @@ class Trials:
             covered += len(atoms)
             # One kind may have all of the displacement that the mean over all atoms allows.
             mean_square = min(self.limits.shift**2, 2 * self.mean_square * len(self.ranked) / covered)
-            sites, sample = self.parent.positions[self.allowed[atoms[0]]], _spread(atoms, 6 * few)
-            first = _spread(np.arange(len(sample)), few)[: 0 if probes else few]
-            parts = sample[first], np.delete(sample, first)
-            probes += [_Probe(child.positions[part], sites, mean_square) for part in parts if len(part)]
+            sample = child.positions[atoms[_scattered(len(atoms))[: few**3]]]
+            parts = [sample] if probes else [sample[:few], sample[few : few**2], sample[few**2 :]]
+            probes += [_Probe(part, self.allowed[atoms[0]], mean_square) for part in parts if len(part)]
         return probes
+
+    def _finder(self, allowed: NDArray[np.bool_]) -> SiteFinder:
+        parent, reach = self.parent, 2 * self.limits.shift
+        if (key := ("finder", allowed.tobytes(), reach)) not in parent.derived:
+            parent.derived[key] = SiteFinder(parent.lattice, parent.positions[allowed], reach)
+        return parent.derived[key]
 
     def _probed(self, matrices: Integers, lattices: Integers, origins: Floats) -> tuple[Integers, Floats]:
         """Drop the trials that a few atoms rule out, and correct the origins of the others."""
         pairs = len(self.child) * len(self.parent)
-        offsets = np.zeros((len(lattices), 1, 3))  # The anchor's.
+        moves = np.zeros((len(lattices), 1, 3))  # Å, from each atom so far to its site. The anchor is first.
         for probe in self._probes if len(lattices) * pairs > _FEW else ():
             points = probe.atoms @ matrices[lattices] + origins[:, None]
-            offsets = np.concatenate([offsets, self._nearest(points, None, probe.sites)[1]], axis=1)
-            weights = np.full(offsets.shape[1], 1 / offsets.shape[1])
-            moves, squares = self._centred(offsets, weights)
+            moves = np.concatenate([moves, self._finder(probe.allowed).nearest(points)[1]], axis=1)
+            weights = np.full(moves.shape[1], 1 / moves.shape[1])
+            mean = weights @ moves
+            moves -= mean[:, None]
+            squares = np.einsum("ijk,ijk->ij", moves, moves)
             kept = (squares @ weights <= probe.mean_square) & (
                 squares.max(axis=1) <= 2 * self.limits.shift**2
             )
-            lattices, origins, offsets = (
+            lattices, origins, moves = (
                 lattices[kept],
-                (origins + moves)[kept],
-                (offsets + moves[:, None])[kept],
+                origins[kept] + mean[kept] @ self.parent.inverse,
+                moves[kept],
             )
             if len(lattices) * pairs <= _FEW:
                 break
@@ -103,8 +116,7 @@ class Trials:
         weights = self.required / self.required.sum()
         placed = child.positions @ matrices[lattices]
         for leeway in (2, 1):  # The first assignment is still biased by the shift of the anchoring atom.
-            sites, offsets = self._nearest(placed + origins[:, None], self.barred, parent.positions)
-            moves, squares = self._centred(offsets, weights)
+            moves, sites, squares = self._nearest(placed + origins[:, None], weights)
             squares[:, self.homeless] = 4 * self.limits.shift**2
             kept = squares @ weights <= leeway * self.mean_square
             placed, lattices, origins = placed[kept], lattices[kept], (origins + moves)[kept]
@@ -134,22 +146,22 @@ class Trials:
             )
             yield costs[trial], mapping
 
-    def _nearest(self, points: Floats, barred: Floats | None, positions: Floats) -> tuple[Integers, Floats]:
-        """For each trial and point, the nearest position that is not barred, and its offset from that."""
-        squares = squared_distances(self.parent.lattice, points, positions)
-        sites = (squares if barred is None else squares + barred).argmin(axis=2)
-        offsets = points - positions[sites]
-        return sites, offsets - np.rint(offsets)
-
-    def _centred(self, offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """The move that cancels each trial's mean offset, and the squared displacements that then remain."""
+    def _nearest(self, points: Floats, weights: Floats) -> tuple[Floats, Integers, Floats]:
+        """Give each atom its nearest allowed site. Returns the move that cancels the mean displacement, the
+        sites, and the squared displacements after that move."""
+        parent = self.parent
+        sites = (squared_distances(parent.lattice, points, parent.positions) + self.barred).argmin(axis=2)
+        offsets = points - parent.positions[sites]
+        offsets -= np.rint(offsets)
         mean = weights @ offsets
-        vectors = (offsets - mean[:, None]) @ self.parent.lattice
-        return -mean, np.einsum("ijk,ijk->ij", vectors, vectors)
+        vectors = (offsets - mean[:, None]) @ parent.lattice
+        return -mean, sites, np.einsum("ijk,ijk->ij", vectors, vectors)
 
 
-def _spread(items: Integers, most: int) -> Integers:
-    return items[:: -(-len(items) // most)]
+@lru_cache(maxsize=1024)
+def _scattered(count: int) -> Integers:
+    """An order of which every start is spread evenly over the whole, by steps of the golden ratio."""
+    return (np.arange(count) * 0.618034 % 1).argsort()
 
 
 def _pieces(trials: Integers, pairs: int) -> Iterator[Integers]:

@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crystalkin.labels.primitive import Filling, PrimitiveCell, SiteKind
-
-Kinds = tuple[tuple[SiteKind, int], ...]
+from crystalkin.labels.primitive import Filling, Kinds, PrimitiveCell, SiteKind
 
 _MOST_CELLS = 10**9
 

@@ -7,6 +7,7 @@ so a long cell has the same strain limit as any other.
 """
 
 from collections.abc import Sequence
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 from crystalkin.crystal.lattice import Floats, Integers, cells_within
 from crystalkin.labels.primitive import PrimitiveCell
 
-_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+_NEXT = np.array([1, 2, 0])
+_CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)  # Turns an outer product into a cross product.
 _HARMONICS = np.arange(1, 5)
 _HASH = np.random.default_rng(0).integers(1, 2**36, (3, 3)).astype(float)  # Sums stay exact in a double.
 _NONE = np.empty((0, 3, 3), dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0)
@@ -30,32 +32,34 @@ def superlattices(
     One matrix stands for all those that the parent's symmetry relates. With `subgroup`, only those are kept
     that carry each of the child's rotations onto one of the parent's.
     """
-    scales = _scales(child, parent, multiples)
-    spacings = np.sqrt((parent.inverse**2).sum(axis=0))
-    low, high = spacings * scales[0] / (1 + max_strain), spacings * scales[1] / (1 - max_strain)
-    indices, lengths, directions = _reflections(child, high.max())
-    starts, ends = lengths.searchsorted(low).tolist(), lengths.searchsorted(high).tolist()
-    if any(start == end for start, end in zip(starts, ends, strict=True)):
+    least, most = _scales(child, parent, multiples)
+    spacings, cosines = _reciprocal_axes(parent)
+    bounds = spacings * np.array([[least / (1 + max_strain)], [most / (1 - max_strain)]])
+    indices, lengths, directions = _reflections(child, max(bounds[1].tolist()))
+    starts, ends = lengths.searchsorted(bounds).tolist()
+    if any(map(eq, starts, ends)):
         return _NONE
     a, b, c = (_likeliest(child, parent, axis, indices, slice(starts[axis], ends[axis])) for axis in range(3))
 
-    # A strain changes the cosine of an angle by at most about twice its size.
-    unit = parent.inverse / spacings
-    cosines, slack = unit.T @ unit, 2.2 * max_strain
-    i, j = np.nonzero(np.abs(directions[a] @ directions[b].T - cosines[0, 1]) <= slack)
-    ac = np.abs(directions[a] @ directions[c].T - cosines[0, 2]) <= slack
-    bc = np.abs(directions[b] @ directions[c].T - cosines[1, 2]) <= slack
+    slack = 2.2 * max_strain  # A strain changes the cosine of an angle by at most about twice its size.
+    i, j = (np.abs(directions[a] @ directions[b].T - cosines[0][1]) <= slack).nonzero()
+    if not len(i):
+        return _NONE
+    ac = np.abs(directions[a] @ directions[c].T - cosines[0][2]) <= slack
+    bc = np.abs(directions[b] @ directions[c].T - cosines[1][2]) <= slack
     first, second, third = indices[a][i], indices[b][j], indices[c]
-    normals = first[:, _NEXT] * second[:, _LAST] - first[:, _LAST] * second[:, _NEXT]
-    volumes = np.abs(normals @ third.T)
-    pair, k = np.nonzero((volumes >= multiples[0]) & (volumes <= multiples[-1]) & ac[i] & bc[j])
+    volumes = np.abs((first[:, :, None] * second[:, None]).reshape(-1, 9) @ (_CROSS @ third.T))
+    pair, k = ((volumes >= multiples[0]) & (volumes <= multiples[-1]) & ac[i] & bc[j]).nonzero()
     if not len(k):
         return _NONE
-    matrices = np.stack([first[pair], second[pair], third[k]], axis=2)
-    kept = _distinct(matrices, child, parent, subgroup)
+    matrices, found = np.empty((len(k), 3, 3)), volumes[pair, k]
+    matrices[:, :, 0], matrices[:, :, 1], matrices[:, :, 2] = first[pair], second[pair], third[k]
+    kept = _may_keep_strain(child, parent, matrices, found, max_strain).nonzero()[0]
+    if len(kept):
+        kept = kept[_distinct(matrices[kept], child, parent, subgroup)]
     if not len(kept):
         return _NONE
-    matrices, found = matrices[kept], volumes[pair[kept], k[kept]]
+    matrices, found = matrices[kept], found[kept]
     strains = principal_strains(child, parent, matrices, found)
     order = np.argsort(strains.round(6), kind="stable")
     order = order[strains[order] <= max_strain]
@@ -70,6 +74,25 @@ def principal_strains(
     squares = np.linalg.eigvalsh(deformations @ deformations.transpose(0, 2, 1))
     stretches = np.cbrt(multiples * parent.volume / child.volume)[:, None] / np.sqrt(squares)
     return np.abs(stretches - 1).max(axis=1)
+
+
+def _may_keep_strain(
+    child: PrimitiveCell, parent: PrimitiveCell, matrices: Floats, multiples: Floats, strain: float
+) -> NDArray[np.bool_]:
+    """A bound that needs no eigenvalues. At equal volume, the squares of the inverse stretches add up to the
+    most when one is as small as the limit lets it be, and another as large."""
+    deformations = (child.inverse @ matrices).reshape(-1, 3) @ parent.lattice
+    squares = np.einsum("ij,ij->i", *[deformations.reshape(-1, 9)] * 2)
+    most = (1 - strain) ** -2 + (1 + strain) ** -2 + (1 - strain**2) ** 2
+    return squares <= most * (multiples * (parent.volume / child.volume)) ** (2 / 3)
+
+
+def _reciprocal_axes(cell: PrimitiveCell) -> tuple[Floats, list[list[float]]]:
+    """Their lengths, and the cosines of the angles between them."""
+    if "axes" not in cell.derived:
+        lengths = np.sqrt((cell.inverse**2).sum(axis=0))
+        cell.derived["axes"] = lengths, (cell.inverse.T @ cell.inverse / lengths / lengths[:, None]).tolist()
+    return cell.derived["axes"]
 
 
 def angle_changes(child: PrimitiveCell, parent: PrimitiveCell, matrices: Integers) -> Floats:
@@ -156,6 +179,8 @@ def _amplitudes(cell: PrimitiveCell, by_element: bool, indices: Floats, count: i
 
 def _distinct(matrices: Floats, child: PrimitiveCell, parent: PrimitiveCell, subgroup: bool) -> Integers:
     """The first of each set M @ R, for the parent's rotations R. Matrices are compared by a linear hash."""
+    if parent.space_group == 1 and (child.space_group <= 2 or not subgroup):
+        return np.arange(len(matrices))
     flat = matrices.reshape(-1, 9)
     images = flat @ (_HASH @ parent.operations[0].transpose(0, 2, 1)).reshape(-1, 9).T
     kept = np.unique(images.min(axis=1), return_index=True)[1]

@@ -6,7 +6,7 @@ of its own. Unlike single linkage, which joins the entries of a phase, it never 
 through the compounds between them, and a new member need only be mapped onto the leaders.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from crystalkin.lineage import mapping
@@ -21,24 +21,32 @@ class Membership(NamedTuple):
 
 
 def find_leaders(
-    order: Sequence[str], framework: Callable[[str], Framework], earlier: Mapping[str, str]
-) -> dict[str, Membership]:
-    """`earlier` gives each member's leader before others came or went. It saves work and changes nothing: a
-    member whose leader remains is compared only with leaders that are new."""
-    found: dict[str, Membership] = {}
+    order: Sequence[str],
+    framework: Callable[[str], Framework],
+    earlier: Mapping[str, str],
+    begun: Mapping[str, str] | None = None,
+) -> Iterator[tuple[str, Membership]]:
+    """In their order. `earlier` gives each member's leader before others came or went. It saves work and
+    changes nothing: a member whose leader remains is compared only with leaders that are new.
+
+    `begun` has the leaders of the first members, from a call that was not followed to its end.
+    """
     leaders: dict[str, bool] = {}  # Whether each is new.
     for key in order:
         before = earlier.get(key)
+        if begun and key in begun:
+            leaders |= {key: before != key} if begun[key] == key else {}
+            yield key, Membership(begun[key])
+            continue
         settled = before == key or before in leaders
         rivals = [each for each, new in leaders.items() if new or not settled or each == before]
         if before and rivals == [before] and not leaders[before]:
-            found[key] = Membership(before)
+            yield key, Membership(before)
             continue
         fits = []
         if rivals:
             cell = framework(key)
             fits = fitting(cell, ((each, framework(each)) for each in rivals), type_limits(cell.settings))
-        found[key] = Membership(*fits[0]) if fits else Membership(key)
+        yield key, Membership(*fits[0]) if fits else Membership(key)
         if not fits:
             leaders[key] = before != key
-    return found

@@ -37,6 +37,7 @@ def serve(channel: int, marks: int, preload: list[str]) -> None:
     for module in preload:
         importlib.import_module(module)
     gc.freeze()
+    gc.set_threshold(100_000)  # The work makes few cycles, and each collection walks all that is cached.
     gc.enable()  # It is off during the imports, which leave no garbage to find.
     # A function may carry a cache, so it outlives its chunk.
     load_function = functools.lru_cache(maxsize=4)(pickle.loads)

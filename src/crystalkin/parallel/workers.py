@@ -77,6 +77,11 @@ class Workers:
         if pool := self._pools.pop(os.getpid(), None):
             pool.close()
 
+    def free_memory(self) -> None:
+        """End the local processes that are idle. Each keeps as much memory as its largest item needed."""
+        if isinstance(pool := self._pools.get(os.getpid()), _LocalPool):
+            pool.end_idle()
+
     def map(
         self,
         function: Callable[[T], R],
@@ -178,6 +183,12 @@ class _LocalPool:
             return process.run(function, items, seconds)
         finally:
             self._idle.append(process)
+
+    def end_idle(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._processes.remove(process := self._idle.pop())
+                process.kill()
 
     def close(self) -> None:
         with self._lock:

@@ -178,9 +178,9 @@ def structure_key(dataset: str, id: str) -> str:
     return f"{quote(dataset, safe='')}/{id}"
 
 
-def pack(data: bytes) -> str:
+def pack(data: bytes, *, quickly: bool = False) -> str:
     """Geometry is kept as text, which both stores and every export format carry unchanged."""
-    return base64.b64encode(zlib.compress(data)).decode()
+    return base64.b64encode(zlib.compress(data, 1 if quickly else 6)).decode()
 
 
 def unpack(text: str) -> bytes:

@@ -217,5 +217,8 @@ class _Draft:
 
     def commit(self, change: Change, revision: int) -> None:
         """Nobody else writes here, so there is no conflict."""
+        from crystalkin.schema.arrow import release_memory
+
         with Session(self._path, writable=True) as session:
             session.apply(change)
+        release_memory()
