@@ -1,7 +1,5 @@
 import json
 import pickle
-import resource
-import subprocess
 import sys
 import zlib
 from collections import Counter, defaultdict
@@ -14,7 +12,7 @@ import numpy as np
 
 import crystalkin
 from benchmarks.data import DATA, REFERENCES, SETS, print_table, records
-from benchmarks.processes import CRYSTALKIN, folder_option, work_folder, write_frames
+from benchmarks.processes import CRYSTALKIN, folder_option, run, work_folder, write_frames
 from benchmarks.study import ALL_ATOM, SYMMETRY_AWARE
 from crystalkin.crystal.conversions import to_pymatgen
 from crystalkin.crystal.lattice import volume
@@ -36,10 +34,8 @@ def crystals(name):
 
 def timed(*command):
     """The CPU seconds of a command and its workers, start-up included, and what it printed."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
+    done = run(*command)
+    return done.cpu, done.output
 
 
 def frames(folder, name, structures):

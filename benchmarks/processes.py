@@ -1,7 +1,7 @@
 """Time whole commands, with all the processes that they start."""
 
+import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -33,12 +33,15 @@ class Run(NamedTuple):
     seconds: float
     megabytes: float
     """The peak of the resident memory of the command and its workers together."""
+    cpu: float
+    """Seconds, of the same."""
+    output: str
 
 
-def run(*command, watch_memory=False):
-    start, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile("w+") as errors:
-        process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, stderr=errors)
+def run(*command, watch_memory=False, environment=None):
+    start, peak, before = time.perf_counter(), 0, _cpu_of_children()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors, env=environment)
         while watch_memory and process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
@@ -49,7 +52,12 @@ def run(*command, watch_memory=False):
         if process.returncode:
             errors.seek(0)
             raise click.ClickException(f"{command} failed: {errors.read()[-2000:]}")
-    return Run(seconds, peak / 1e6)
+        output.seek(0)
+        return Run(seconds, peak / 1e6, _cpu_of_children() - before, output.read())
+
+
+def _cpu_of_children():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def in_turn(first, second, repeats=7):

@@ -10,29 +10,27 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from crystalkin.crystal.errors import DatabaseError, LabelError, QueryError, SourceError
+from crystalkin.crystal.errors import LabelError, QueryError
 from crystalkin.crystal.settings import DEFAULT_SETTINGS, Rule, Settings, check_rule
-from crystalkin.ingest.datasets import Target, earlier_refusals, ingest, is_ingested, remove
-from crystalkin.ingest.fingerprints import named_fingerprint, reference_target
-from crystalkin.ingest.moved_references import earlier_places
+from crystalkin.ingest.datasets import Target, ingest, remove
+from crystalkin.ingest.fingerprints import named_fingerprint
 from crystalkin.ingest.progress import Progress, expected_count
+from crystalkin.ingest.reference_source import ingest_reference, is_fetched_whole
 from crystalkin.labels.label import Label
 from crystalkin.lineage.mixing import SiteSharing
 from crystalkin.parallel.workers import Workers
-from crystalkin.queries import entries, library, polymorphs
+from crystalkin.queries import entries, library, polymorphs, stored_ids
 from crystalkin.queries.judging import site_sharing_of
 from crystalkin.queries.label_rows import chemical_systems
 from crystalkin.queries.matching import Matcher
 from crystalkin.queries.placing import find_family
 from crystalkin.queries.references import select
 from crystalkin.readers import ReadOptions, Record, Scan, is_remote, named_kind, names_nothing, scan
-from crystalkin.readers.coverage import Coverage
-from crystalkin.readers.records import one_line
 from crystalkin.schema import rows
 from crystalkin.schema.rows import Rows
 from crystalkin.schema.type_rows import TypeDetails, TypeFamily, TypeRow
 from crystalkin.store.location import open_store
-from crystalkin.store.protocol import Reader, Store, read_datasets, stored_settings
+from crystalkin.store.protocol import Store, stored_settings
 
 if TYPE_CHECKING:
     import networkx
@@ -125,7 +123,9 @@ class KnowledgeBase:
         target = Target(
             name, kind or named_kind(only), fingerprint=named_fingerprint(only), refresh=True, sync=sync
         )
-        return self._ingest(source, _scan(source, options), target, progress)
+        records, progress = _scan(source, options), progress or self._progress
+        target = target._replace(expected=expected_count(source))
+        return ingest(self._upgraded(progress), self.workers, records, target, self.settings, progress)
 
     def remove(self, dataset: str, *, progress: Progress | None = None) -> int:
         """Undo a dataset. Gives the number of structures removed."""
@@ -346,17 +346,7 @@ class KnowledgeBase:
 
     def resolve(self, name: str) -> Record:
         """The stored structure that is meant by a name which no file has."""
-        missing = f"{one_line(name)}: no such file or folder"
-        try:
-            if not self._storage.header():
-                raise SourceError(missing)
-            found = self._store.read(partial(entries.find_structure, id=name, dataset=None))
-            hint = "" if found else self._store.read(partial(entries.suggestions, text=name))
-        except DatabaseError as error:
-            raise SourceError(f"{missing}, and it cannot be looked up as an id: {error}") from None
-        if found is None:
-            raise SourceError(f"{missing}, and no stored id{hint}")
-        return found.to_record()
+        return stored_ids.resolve(name, lambda: self._store)
 
     def phase(self, key: str) -> entries.StoredPhase:
         return self._store.read(partial(entries.read_phase, key=key))
@@ -408,30 +398,7 @@ class KnowledgeBase:
         return self._storage
 
     def _with_stored(self, source: Any) -> Any:
-        """In a list, text that is no stored id is left to the reader, which refuses it as one sample."""
-        if names_nothing(source):
-            return self.resolve(source)
-        if (
-            not isinstance(source, list | tuple)
-            or not any(map(names_nothing, source))
-            or not self._storage.header()
-        ):
-            return source
-
-        def look_up(reader: Reader) -> list[Any]:
-            found = (names_nothing(each) and entries.find_structure(reader, each, None) for each in source)
-            return [
-                stored.to_record() if stored else each for stored, each in zip(found, source, strict=True)
-            ]
-
-        return self._store.read(look_up)
-
-    def _ingest(
-        self, source: Any, records: Scan, target: Target, progress: Progress | None
-    ) -> rows.IngestReport:
-        progress = progress or self._progress
-        target = target._replace(expected=expected_count(source))
-        return ingest(self._upgraded(progress), self.workers, records, target, self.settings, progress)
+        return stored_ids.with_stored(source, lambda: self._store)
 
     def _matcher(
         self,
@@ -457,36 +424,15 @@ class KnowledgeBase:
         self,
         source: Any,
         queries: Scan | str,
-        progress: Progress | None,
+        progress: Progress,
         on_ingest: Callable[[rows.IngestReport], None] | None,
     ) -> str:
         systems = self._systems(queries) if is_remote(source) else None
-        if systems and self._is_fetched_whole(source, systems):
+        if systems and is_fetched_whole(self._store, source, systems):
             return source
         records = _scan(source, ReadOptions(systems=systems), reused=True)
-        target = reference_target(source, records)
-        if self._store.header() and self._store.read(partial(is_ingested, target=target)):
-            refusals = self._store.read(partial(earlier_refusals, name=target.name))
-            if refusals and on_ingest:
-                on_ingest(refusals)
-            return target.name
-        report = self._ingest(source, records, target, progress)
-        if on_ingest:
-            on_ingest(report)
-        if not is_remote(source) and not report.added + report.replaced + report.unchanged:
-            causes = [row.error for row in report.refused[:1]]
-            causes += [f"{count:,} {reason}" for reason, count in report.excluded.items()]
-            if causes:
-                raise SourceError(f"{records.name} holds no usable reference: {', '.join(map(str, causes))}")
-        for name in self._store.read(partial(earlier_places, name=target.name)):
-            self.remove(name, progress=progress)
-        return target.name
-
-    def _is_fetched_whole(self, service: str, systems: frozenset[str]) -> bool:
-        """A dataset that has all of inorganic COD is updated only by `ingest`."""
-        dataset = self._store.read(read_datasets).get(service) if self._store.header() else None
-        coverage = Coverage.from_json(dataset["coverage"]) if dataset and dataset["complete"] else Coverage()
-        return coverage.scope == "inorganic" and all(map(coverage.includes, systems))
+        told = on_ingest or (lambda report: None)
+        return ingest_reference(self._store, self.workers, source, records, self.settings, progress, told)
 
     def _systems(self, queries: Scan | str) -> frozenset[str]:
         if isinstance(queries, str):

@@ -20,7 +20,14 @@ from crystalkin.labels.labelling import label_crystal
 from crystalkin.lineage.classic_types import classic_aristotype
 from crystalkin.lineage.evidence import evidence_of
 from crystalkin.lineage.frameworks import Framework, framework_of, simplified, wyckoff_sequence
-from crystalkin.lineage.type_catalogue import Member, catalogue_entry, read_catalogue, varied, write_catalogue
+from crystalkin.lineage.type_catalogue import (
+    KnownType,
+    Member,
+    catalogue_entry,
+    read_catalogue,
+    varied,
+    write_catalogue,
+)
 from crystalkin.lineage.type_clusters import Membership, find_leaders
 from crystalkin.lineage.type_mappings import (
     Alignment,
@@ -96,13 +103,10 @@ class _Sorting:
             for row in group.types
             if row["leader"] in self.phases and row["inferred"] == self.phases[row["leader"]]["inferred"]
         }
-        self.members = {
-            (known.key, known.dataset, member.fields["digest"]): member
-            for row in group.catalogues
-            if row["catalogue"]
-            for known in read_catalogue(unpack(row["catalogue"]), settings, row["dataset"])
-            for member in known.members
-        }
+        self.catalogued: dict[str, list[KnownType]] = defaultdict(list)
+        for row in (row for row in group.catalogues if row["catalogue"]):
+            for known in read_catalogue(unpack(row["catalogue"]), settings, row["dataset"]):
+                self.catalogued[known.key].append(known)
         self.labelled = cache(lambda text: Labelled.from_bytes(unpack(text), settings))
         self.form = cache(self._form)
 
@@ -129,13 +133,21 @@ class _Sorting:
         tables: Tables = defaultdict(list)
         catalogues = defaultdict(list)
         for leader, phases in types.items():
-            row = self._type(leader, [self.phases[key] for key in phases])
+            row = self.stored.get(leader, {})
+            if row.get("size") == len(phases) and all(
+                self.phases[key]["type"] == row["key"] for key in phases
+            ):
+                entries = [(known.dataset, known.stored) for known in self.catalogued[row["key"]]]
+            else:
+                row = self._type(leader, [self.phases[key] for key in phases])
+                entries = [
+                    (dataset, catalogue_entry(row["key"], row["name"], self._framework(leader), members))
+                    for dataset, members in self._chosen(row["key"], phases)
+                ]
             tables["StructureType"].append(row)
             tables["HAS_TYPE"] += [edge(key, row["key"]) for key in phases]
-            for dataset, members in self._chosen(row["key"], phases):
-                catalogues[dataset].append(
-                    catalogue_entry(row["key"], row["name"], self._framework(leader), members)
-                )
+            for dataset, entry in entries:
+                catalogues[dataset].append(entry)
         tables["TypeCatalogue"] = [
             catalogue_row(dataset, self.group.wyckoff_set, pack(write_catalogue(entries)))
             for dataset, entries in sorted(catalogues.items())
@@ -194,21 +206,24 @@ class _Sorting:
                 self.phases[phase]["entries"], key=lambda row: (not row["name"], row["specimen"], row["id"])
             ):
                 datasets[row["dataset"]][phase].append(row)
+        stored = {
+            (known.dataset, member.fields["digest"]): member
+            for known in self.catalogued[key]
+            for member in known.members
+        }
         for dataset, entries in datasets.items():
             systems = {phase: self.phases[phase]["chemical_system"] for phase in entries}
             members = [
                 member
                 for phase in varied(systems, self.settings.catalogue_size)
                 for row in entries[phase][: 1 + (len(entries) == 1)]
-                if (member := self._member(key, row, phase, phases[phase]))
+                if (member := stored.get((dataset, row["digest"])) or self._member(row, phase, phases[phase]))
             ]
             if members:
                 yield dataset, members
 
-    def _member(self, key: str, entry: Values, phase: str, membership: Membership) -> Member | None:
+    def _member(self, entry: Values, phase: str, membership: Membership) -> Member | None:
         """None for an entry that lies too far from the one that stands for its phase."""
-        if stored := self.members.get((key, entry["dataset"], entry["digest"])):
-            return stored
         labelled, leader = self.labelled(entry["specimen"]), self._framework(membership.leader)
         is_lead = labelled.crystal.to_bytes() == unpack(self.phases[phase]["crystal"])
         cell = self._framework(phase) if is_lead else framework_of(_stored_form(labelled))

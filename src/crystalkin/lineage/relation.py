@@ -15,7 +15,8 @@ A reference with fewer elements than the query can be its end member instead.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import starmap
 from typing import Literal
 
 import numpy as np
@@ -164,8 +165,9 @@ def relate(query: Labelled, reference: Labelled, *, descent_only: bool = False) 
     return replace(found if lower is pair[0] else found.swapped(), ignored_elements=ignored)
 
 
-def _direct(first: Labelled, second: Labelled, mapping: Mapping) -> Relationship:
-    if mapping.child is first.cell:
+def _direct(first: Labelled, second: Labelled, mapping: Mapping, *, from_first: bool = False) -> Relationship:
+    """`from_first` says that the mapping's child stands for the first, though it is not that one's cell."""
+    if from_first or mapping.child is first.cell:
         return Relationship(first, second, (second, 0), (mapping, None), mapping)
     return Relationship(first, second, (first, 0), (None, mapping), mapping)
 
@@ -201,9 +203,8 @@ def _overlay(lower: Labelled, upper: Labelled) -> Relationship | None:
 def _distortion(lower: Labelled, upper: Labelled) -> Relationship | None:
     if (found := find_distortion(lower, upper)) is None:
         return None
-    mapping, from_upper = with_symmetry(found, lower, upper)
-    steps = (mapping, None) if from_upper else (None, mapping)
-    return Relationship(lower, upper, (upper if from_upper else lower, 0), steps, mapping)
+    mapping, from_lower = with_symmetry(found, lower, upper)
+    return _direct(lower, upper, mapping, from_first=from_lower)
 
 
 def shared_signatures(first: Labelled, second: Labelled) -> Iterator[tuple[int, int]]:
@@ -225,29 +226,30 @@ def _index_at(labelled: Labelled, place: int) -> int:
 def _shared_parent(first: Labelled, second: Labelled) -> Relationship | None:
     """The nearest parent whose two idealised structures agree. One of those may be the structure itself."""
 
+    if not (shared := list(shared_signatures(first, second))):
+        return None
+
     def nearness(places: tuple[int, int]) -> tuple[int, int]:
         mixing = max(len(orbit.species) for orbit in label_at(first, places[0]).orbits)
         return mixing, math.prod(map(_index_at, pair, places))
 
-    pair, same_sites = (first, second), None
-    for places in sorted(shared_signatures(first, second), key=nearness):
-        if not all(not place or may_join(each, place - 1) for each, place in zip(pair, places, strict=True)):
+    @cache
+    def same_sites() -> bool:
+        return site_for_site(first.cell, second.cell, ANY_ELEMENTS) is not None
+
+    pair = first, second
+    for places in sorted(shared, key=nearness):
+        proposed = [(each, place - 1) for each, place in zip(pair, places, strict=True) if place]
+        if not all(starmap(may_join, proposed)):
             continue
-        if nearness(places)[1] == 1:  # Many masks change no geometry. The bare sites decide for them all.
-            if same_sites is None:
-                same_sites = site_for_site(first.cell, second.cell, ANY_ELEMENTS) is not None
-            if not same_sites:
-                continue
-        steps: list[Mapping | None] = []
-        for each, place in zip(pair, places, strict=True):
-            ancestor = ancestor_at(each, place - 1) if place else None
-            if place and not ancestor:
-                break
-            steps.append(ancestor.mapping if ancestor else None)
-        else:
-            cells = [step.parent if step else each.cell for each, step in zip(pair, steps, strict=True)]
-            if alignment := site_for_site(cells[0], cells[1], SAME_ELEMENTS):
-                return _through(pair, places, steps, cells, alignment)
+        # Many masks change no geometry. The bare sites decide for them all.
+        if (nearness(places)[1] == 1 and not same_sites()) or not all(starmap(ancestor_at, proposed)):
+            continue
+        ancestors = (place and ancestor_at(each, place - 1) for each, place in zip(pair, places, strict=True))
+        steps = [ancestor.mapping if ancestor else None for ancestor in ancestors]
+        cells = [step.parent if step else each.cell for each, step in zip(pair, steps, strict=True)]
+        if alignment := site_for_site(cells[0], cells[1], SAME_ELEMENTS):
+            return _through(pair, places, steps, cells, alignment)
     return None
 
 
