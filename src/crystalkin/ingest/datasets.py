@@ -76,8 +76,8 @@ def ingest(
         selection = EntrySelection(kind in ("computed", "generated"), target.refresh, progress)
         intake = Intake(journal, stored.values(), progress, lambda: selection.total or target.expected)
         settle = with_hashed_path if target.mirror else MadeUpIds(stored).settle
-        intake.label(map(settle, records.references(selection)), workers, target.name, settings)
-        accepted = {id: claim.index_entry for id, claim in intake.claims.items()}
+        accepted = intake.label(map(settle, records.references(selection)), workers, target.name, settings)
+        del settle  # It holds every id.
         refused = [row for _, row in sorted(intake.refused.items())]
 
         edits = [Edit(stored.get(id), new) for id, new in accepted.items() if new != stored.get(id)]

@@ -39,11 +39,14 @@ class Intake:
         self._stored = {index_entry.digest: index_entry for index_entry in stored}
         self._progress = progress
         self._done = 0
-        self.claims: dict[str, _Claim] = {}
+        self._claims: dict[str, _Claim] = {}
         self.refused: dict[int, LabelRow] = {}
         self.repeats = 0
 
-    def label(self, records: Iterable[Record], workers: Workers, dataset: str, settings: Settings) -> None:
+    def label(
+        self, records: Iterable[Record], workers: Workers, dataset: str, settings: Settings
+    ) -> dict[str, IndexEntry]:
+        """Gives the structure that has each id."""
         waiting: deque[tuple[int, str, str]] = deque()
 
         def unlabelled() -> Iterator[tuple[Record, str]]:
@@ -65,18 +68,20 @@ class Intake:
                 self.refused[position] = result
             self._advance()
         self._journal.save()
+        claims, self._claims = self._claims, {}
+        return {id: claim.index_entry for id, claim in claims.items()}
 
     def _claim(self, claim: _Claim) -> None:
         id = claim.index_entry.id
-        rival = self.claims.setdefault(id, claim)
+        rival = self._claims.setdefault(id, claim)
         if rival is claim:
             return
-        self.claims[id], loser = sorted((rival, claim), key=lambda each: each.position)
+        self._claims[id], loser = sorted((rival, claim), key=lambda each: each.position)
         if rival.index_entry.digest == claim.index_entry.digest:
             self.repeats += 1
             return
         error = (
-            f"{loser.place}: its id {id!r} is already that of {self.claims[id].place}; "
+            f"{loser.place}: its id {id!r} is already that of {self._claims[id].place}; "
             "give it another id, or ingest it into another dataset"
         )
         self.refused[loser.position] = LabelRow(id=id, source=storable(loser.source), error=storable(error))

@@ -103,6 +103,10 @@ class Writer:
         self.unlinked |= {f"the structure types {key}": cause for key, cause in planning.failures.items()}
 
     def _commit(self, batch: Sequence[Edit], dataset: Values, last: bool) -> None:
+        self._write(*self._plan(batch, dataset, last))
+
+    def _plan(self, batch: Sequence[Edit], dataset: Values, last: bool) -> tuple[Change, int]:
+        """The change, and the revision that it is made from."""
         name = dataset["name"]
 
         def start(reader: Reader) -> tuple[Header, Change, list[Members], dict[str, StoredLayer]]:
@@ -124,7 +128,7 @@ class Writer:
             stored.pop(members.system, StoredLayer()).replace(tables, change)
         for emptied in stored.values():
             emptied.replace({}, change)
-        self._write(change, header.revision)
+        return change, header.revision
 
     def _write(self, change: Change, revision: int) -> None:
         if sum(map(len, change.added.values())) > _LARGE_CHANGE:

@@ -20,11 +20,6 @@ def to_arrow(columns: dict[str, type], rows: list[Values]) -> pyarrow.Table:
     )
 
 
-def release_memory() -> None:
-    """Give what the C allocator holds unused back to the system. After a commit that is hundreds of MB."""
-    pyarrow.system_memory_pool().release_unused()
-
-
 def among(rows: pyarrow.Table, column: str, keys: Collection[str]) -> pyarrow.Table:
     """The rows that have one of the keys in this column."""
     from pyarrow import compute

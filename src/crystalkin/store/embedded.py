@@ -212,13 +212,19 @@ class _Draft:
         self.location = location
 
     def read(self, work: Callable[[Reader], T]) -> T:
-        with Session.of_database(self._path, self.location) as session:
+        with _freeing_memory(), Session.of_database(self._path, self.location) as session:
             return work(session)
 
     def commit(self, change: Change, revision: int) -> None:
         """Nobody else writes here, so there is no conflict."""
-        from crystalkin.schema.arrow import release_memory
-
-        with Session(self._path, writable=True) as session:
+        with _freeing_memory(), Session(self._path, writable=True) as session:
             session.apply(change)
-        release_memory()
+
+
+@contextmanager
+def _freeing_memory() -> Iterator[None]:
+    """The C allocator would keep hundreds of MB that the engine has freed. Arrow can return it."""
+    import pyarrow
+
+    yield
+    pyarrow.system_memory_pool().release_unused()

@@ -81,7 +81,8 @@ class Writing(Protocol):
     def read(self, work: Callable[[Reader], T]) -> T: ...
 
     def commit(self, change: Change, revision: int) -> None:
-        """Apply all of the change or none of it. `Conflict` unless the graph is still at `revision`."""
+        """Apply all of the change or none of it, and use it up. `Conflict` unless the graph is still at
+        `revision`."""
 
 
 class Store(Protocol):

@@ -52,6 +52,7 @@ class Session(Reader):
             read_only=not writable,
             buffer_pool_size=min(pool, _address_space()),
             max_db_size=_address_space(),
+            compression=False,  # geometry is compressed already, and trying again doubles a commit's cost
             max_num_threads=1,  # the cores are for the workers, and a look-up is quickest on one
         )
         self._connection = ladybug.Connection(self.database)
@@ -154,8 +155,8 @@ class Session(Reader):
             for row in rows:
                 self.rows(f"MATCH (n:{name} {{{key}: ${key}}}) SET {assignments}", **NODES[name].row(row))
         for name, table in TABLES.items():
-            if rows := change.added[name]:
-                self._copy(table, rows)
+            if change.added[name]:  # The checkpoint needs the memory that the rows take.
+                self._copy(table, change.added.pop(name))
         self.rows("COMMIT")
         self.rows("CHECKPOINT")
 
