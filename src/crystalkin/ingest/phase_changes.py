@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from crystalkin.ingest.nodes import Tables
-from crystalkin.schema.graph import EDGES, NODES, Change, Values
+from crystalkin.schema.graph import NODES, Change, Values
 from crystalkin.store.protocol import Reader, lookup
 
 _MEMBERSHIPS = ("IS_PHASE", "HOST_IS_PHASE")
@@ -67,8 +67,8 @@ def read_layers(reader: Reader, systems: Collection[str]) -> dict[str, StoredLay
             layers[name].members.setdefault(row["phase"], set()).update(filter(None, [row["member"]]))
     for row in reader.table(NODES["Phase"], list(owners)).to_pylist():
         owners[row["key"]].phases[row["key"]] = row
-    for row in reader.table(EDGES["DESCENDS_FROM"], list(owners)).to_pylist():
-        owners[row["from_key"]].descents.append(row)
+    for name, rows in reader.each(lookup("system_evidence"), names).items():
+        layers[name].descents = rows
     return layers
 
 

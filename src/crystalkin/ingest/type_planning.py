@@ -165,7 +165,11 @@ class TypePlanning:
             old, new = ({row["key"]: row for row in each} for each in (rows, tables.get(name, ())))
             change.deleted[name] |= old.keys() - new.keys()
             change.added[name] += [row for key, row in new.items() if key not in old]
-            change.updated[name] += [row for key, row in new.items() if old.get(key, row) != row]
+            change.updated[name] += [
+                {each: value for each, value in row.items() if each == "key" or value != old[key][each]}
+                for key, row in new.items()
+                if old.get(key, row) != row
+            ]
             if name == "StructureType" and old.keys() != new.keys():
                 self.reshuffled.add(group.wyckoff_set)
                 for key in old:
@@ -232,7 +236,7 @@ class TypePlanning:
         self.failures[child.key] = cause
         rows = self.change.added["StructureType"] + self.change.updated["StructureType"]
         if not (own := [row for row in rows if row["key"] == child.key]):
-            own = self._read(NODES["StructureType"], [child.key])
+            own = [{"key": child.key}]
             self.change.updated["StructureType"] += own
         own[0]["size"] = _UNDERIVED
         return []

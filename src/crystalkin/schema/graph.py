@@ -163,6 +163,7 @@ class Change:
     detached: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For a table of edges, the keys of the nodes from which none is to lead any more."""
     updated: defaultdict[str, list[Values]] = field(default_factory=lambda: defaultdict(list))
+    """Each with its key and the properties to set. The engine rewrites a whole piece of each such column."""
     added: defaultdict[str, list[Values]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, tables: dict[str, list[Values]]) -> None:

@@ -150,10 +150,11 @@ class Session(Reader):
             for key in sorted(keys):
                 self.rows(f"MATCH (:{start.name} {{{start.key}: $key}})-[e:{name}]->() DELETE e", key=key)
         for name, rows in change.updated.items():
-            key, *others = NODES[name].properties
-            assignments = ", ".join(f"n.{each} = ${each}" for each in others)
+            key = NODES[name].key
             for row in rows:
-                self.rows(f"MATCH (n:{name} {{{key}: ${key}}}) SET {assignments}", **NODES[name].row(row))
+                others = (each for each in NODES[name].properties if each in row and each != key)
+                assignments = ", ".join(f"n.{each} = ${each}" for each in others)
+                self.rows(f"MATCH (n:{name} {{{key}: ${key}}}) SET {assignments}", **row)
         for name, table in TABLES.items():
             if change.added[name]:  # The checkpoint needs the memory that the rows take.
                 self._copy(table, change.added.pop(name))
