@@ -5,6 +5,7 @@ keeps its deletions but loses its `COPY`s. So a writer works on a copy, which ta
 is done. A reader never waits, and keeps the file that it opened until it sees a new one.
 """
 
+import ctypes
 import errno
 import fcntl
 import os
@@ -223,8 +224,7 @@ class _Draft:
 
 @contextmanager
 def _freeing_memory() -> Iterator[None]:
-    """The C allocator would keep hundreds of MB that the engine has freed. Arrow can return it."""
-    import pyarrow
-
+    """glibc would keep the hundreds of MB that the engine has freed. Other C libraries have no such call."""
     yield
-    pyarrow.system_memory_pool().release_unused()
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
