@@ -112,6 +112,15 @@ def test_an_ingest_refreshes_what_the_earlier_release_read(old, fresh, open_kb):
         assert contents(kb) == contents(fresh)
 
 
+def test_a_database_of_an_earlier_method_is_linked_anew(location, fresh, open_kb):
+    with open_kb(location) as kb:
+        fill(kb)
+    run_anywhere(location, f"MATCH (h:Header) SET h.method = {METHOD - 1}")
+    run_anywhere(location, "MATCH (c:ChemicalSystem) SET c.mapped = 'in another form'")
+    with open_kb(location) as kb:
+        assert kb.match(EXAMPLES) == fresh.match(EXAMPLES) and worked_out(kb) == worked_out(fresh)
+
+
 def test_changed_settings_are_kept_and_the_others_get_the_new_defaults():
     earlier = {"max_shift": 0.123, "trace": 0.321, "since_dropped": 1.0}
     header = {

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from crystalkin.crystal.settings import DEFAULT_SETTINGS
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.labels.smallest_cell import smallest_cell
 from crystalkin.lineage.distortion import find_distortion, shape_of
-from crystalkin.lineage.duplicates import are_duplicates
+from crystalkin.lineage.duplicates import Candidate, DuplicateIndex, are_duplicates
 from crystalkin.lineage.relation import relate
 from crystalkin.readers import scan
 from tests.crystals import (
@@ -105,3 +106,20 @@ def test_no_reconstructive_pair_of_the_textbook_is_a_duplicate(shared):
     assert len(unrelated) > 20
     for names in unrelated:
         assert not duplicates(*(scan(folder / name).only().read().crystal for name in names)), names
+
+
+@pytest.mark.parametrize("crystal", CRYSTALS[1:5], ids=lambda crystal: crystal.formula)
+def test_a_search_without_labels_gives_the_answers_of_one_with_them(crystal):
+    rng = np.random.default_rng(0)
+    stretches = np.linspace(1.15, 1.3, 16)  # Across the limits on strain and on the radial profile.
+    batch = [
+        crystal,
+        *(shaken(disguised(strained(crystal, 1, 1, each), rng), rng, 0.002) for each in stretches),
+    ]
+    batch.append(strained(crystal, 1, 1.02, 1.02))
+    candidates = [Candidate(each, DEFAULT_SETTINGS) for each in batch]
+    invariants = [each.shape.invariant for each in candidates]
+    index = DuplicateIndex(candidates.__getitem__, ["one"] * len(batch), invariants, DEFAULT_SETTINGS)
+    found = [0 in index.candidates(n) and index.is_duplicate(n, 0, exact=False) for n in range(1, len(batch))]
+    assert found == [duplicates(crystal, each) for each in batch[1:]] and len(set(found)) == 2
+    assert "labelled" not in vars(candidates[-1])

@@ -1,6 +1,7 @@
 import fcntl
 import itertools
 import multiprocessing
+import operator
 import os
 import subprocess
 import sys
@@ -91,6 +92,15 @@ def test_warm_workers_spread_a_small_batch():
         assert len(set(workers.map(faults.process_id, [0] * 16, cause_of))) == 1
         list(workers.map(obey, range(300), cause_of))
         assert len(set(workers.map(faults.process_id, [0.03] * 16, cause_of))) == 2
+
+
+def test_freeing_memory_ends_the_idle_processes_and_work_goes_on():
+    with Workers(1) as workers:
+        before = workers.call(operator.call, os.getpid, "here")
+        workers.free_memory()
+        with pytest.raises(ProcessLookupError):
+            os.kill(before, 0)
+        assert workers.call(operator.call, os.getpid, "here") != before
 
 
 def test_one_call_raises_what_the_function_raises(workers):

@@ -53,6 +53,7 @@ def link(task: tuple[Members, Turn], settings: Settings) -> Tables | Mapped:
         lineage = link_system(labelled, members.guest, known)
     except Unfinished:
         return Mapped(_packed(known.new), len(known.new))
+    _last_system.cache_clear()
     tables = _phase_layer(members, lineage, labelled, settings)
     tables["ChemicalSystem"][0]["mapped"] = _packed(known.asked) if members.size >= CROWDED else None
     return tables
