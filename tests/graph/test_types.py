@@ -5,7 +5,7 @@ import pytest
 
 import crystalkin
 from crystalkin.crystal.errors import QueryError
-from crystalkin.ingest import type_planning, writing
+from crystalkin.ingest import type_links, type_planning, writing
 from crystalkin.queries import analogues
 from crystalkin.views.terminal import tree_text
 from crystalkin.views.tree import tree_svg
@@ -185,7 +185,7 @@ def test_a_failure_to_store_types_is_reported_and_tried_again(typed, open_kb, tm
     with open_kb(tmp_path / "failing.db") as kb:
         kb.ingest(COMPUTED, "computed", "computed")
         with monkeypatch.context() as patch:
-            patch.setattr(type_planning, step, fail)
+            patch.setattr(type_links if step == "derive" else type_planning, step, fail)
             assert kb.ingest(MADE, "made", "experimental").unlinked
         if step == "sort_into_types":
             (row,) = kb.match([rock_salt("K", "Br", 6.6)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from crystalkin.ingest.nodes import Tables
 from crystalkin.schema.graph import NODES, Change, Values
-from crystalkin.store.protocol import Reader, lookup
+from crystalkin.store.protocol import Reader, lookup, table_rows
 
 _MEMBERSHIPS = ("IS_PHASE", "HOST_IS_PHASE")
 
@@ -58,14 +58,14 @@ class StoredLayer:
 
 def read_layers(reader: Reader, systems: Collection[str]) -> dict[str, StoredLayer]:
     """Of those among these systems that the graph has."""
-    names = reader.table(NODES["ChemicalSystem"].only(), sorted(systems))["name"].to_pylist()
+    names = [row["name"] for row in table_rows(reader, NODES["ChemicalSystem"].only(), systems)]
     layers = {name: StoredLayer(name) for name in names}
     owners: dict[str, StoredLayer] = {}
     for name, rows in reader.each(lookup("system_phase_members"), names).items():
         for row in rows:
             owners[row["phase"]] = layers[name]
             layers[name].members.setdefault(row["phase"], set()).update(filter(None, [row["member"]]))
-    for row in reader.table(NODES["Phase"], list(owners)).to_pylist():
+    for row in table_rows(reader, NODES["Phase"], owners):
         owners[row["key"]].phases[row["key"]] = row
     for name, rows in reader.each(lookup("system_evidence"), names).items():
         layers[name].descents = rows

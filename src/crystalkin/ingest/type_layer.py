@@ -1,14 +1,11 @@
-"""Turn the phases of one Wyckoff set into structure types, and link a type to those from which it derives.
-
-This runs in the workers.
-"""
+"""Turn the phases of one Wyckoff set into structure types. This runs in the workers."""
 
 import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from crystalkin.crystal.errors import StructureError
@@ -18,7 +15,6 @@ from crystalkin.ingest.nodes import Tables
 from crystalkin.labels.labelled import Labelled
 from crystalkin.labels.labelling import label_crystal
 from crystalkin.lineage.classic_types import classic_aristotype
-from crystalkin.lineage.evidence import evidence_of
 from crystalkin.lineage.frameworks import Framework, framework_of, simplified, wyckoff_sequence
 from crystalkin.lineage.type_catalogue import (
     KnownType,
@@ -33,7 +29,6 @@ from crystalkin.lineage.type_mappings import (
     Alignment,
     aristotypes,
     isotypic,
-    keeps_ions_apart,
     type_limits,
 )
 from crystalkin.lineage.type_names import Namesake, simplest, type_name
@@ -55,14 +50,6 @@ class Isopointal(NamedTuple):
     """The names of the experimental datasets."""
     begun: dict[str, str] | None = None
     """The leader of each phase that earlier turns have placed."""
-
-
-class Descendant(NamedTuple):
-    """A type, and the key, space group and packed leader of each one in the Wyckoff sets that it proposes."""
-
-    key: str
-    specimen: str
-    candidates: dict[str, list[tuple[str, int, str]]]
 
 
 def phase_form(crystal: Crystal, entries: Iterable[Labelled], settings: Settings) -> Labelled:
@@ -250,27 +237,3 @@ def catalogue_row(
         "catalogue": catalogue,
         "failure": failure,
     }
-
-
-def derive(child: Descendant, settings: Settings) -> list[Values]:
-    """Its `DERIVES_FROM` edges, but for `direct`: to the closest type of each framework that it proposes."""
-    edges: dict[str, Values] = {}
-    for ideal in aristotypes(Labelled.from_bytes(unpack(child.specimen), settings)):
-        rows = child.candidates.get(ideal.wyckoff_set, ())
-        leaders = [(key, _leader(crystal, group, settings)) for key, group, crystal in rows]
-        if leaders and (found := next(ideal.derivations(leaders, type_limits(settings)), None)):
-            key, mapping = found
-            values = {
-                "subgroup_index": ideal.index,
-                "subgroup_kind": evidence_of(mapping).subgroup_kind,
-                "shift": round(mapping.shift, 4),
-                "strain": round(mapping.strain, 4),
-                "mixes_ions": not keeps_ions_apart(mapping),
-            }
-            edges.setdefault(key, edge(child.key, key, **values))
-    return list(edges.values())
-
-
-@lru_cache(maxsize=4096)
-def _leader(crystal: str, space_group: int, settings: Settings) -> Framework:
-    return Framework(Crystal.from_bytes(unpack(crystal)), settings, space_group)

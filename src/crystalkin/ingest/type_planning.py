@@ -5,9 +5,9 @@ a phase has fewer than its `size`. Where the work takes several commits, a mark 
 the last. So whatever cut an ingest short, the next one finishes the job.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
-from functools import cache, partial
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 from crystalkin.ingest.link_turns import TURN_SECONDS
@@ -16,18 +16,17 @@ from crystalkin.ingest.progress import Done, Progress
 from crystalkin.ingest.type_layer import (
     ENTRY_FIELDS,
     Begun,
-    Descendant,
     Isopointal,
     catalogue_row,
-    derive,
     sort_into_types,
 )
+from crystalkin.ingest.type_links import TypeIndex, link_types
 from crystalkin.parallel.workers import Workers
-from crystalkin.schema.graph import EDGES, NODES, Change, Table, Values, structure_key
-from crystalkin.store.protocol import Conflict, Reader, lookup
+from crystalkin.schema.graph import NODES, Change, Values, grouped, structure_key
+from crystalkin.store.protocol import Conflict, Reader, lookup, table_rows
 
-SORTING_SECONDS = 4 * 3600.0
-"""For one Wyckoff set."""
+SORTING_SECONDS = 3600.0
+"""For one turn at one Wyckoff set."""
 
 _READ_TOGETHER = 5000
 """Phases."""
@@ -43,8 +42,6 @@ _MARK = catalogue_row("", "", None, "the types are not all linked yet")
 _INDEXED = ("key", "wyckoff_set", "parent_sets")
 _PHASE = NODES["Phase"].only("ordered", "inferred", "chemical_system", "crystal")
 _ENTRY = NODES["Structure"].only("dataset", "specimen", *ENTRY_FIELDS)
-_LEADER = NODES["StructureType"].only("space_group", "crystal")
-_SPECIMEN = NODES["StructureType"].only("specimen")
 
 
 def types_are_outdated(reader: Reader) -> bool:
@@ -70,12 +67,7 @@ class TypePlanning:
         self.failures: dict[str, str] = {}
         """The cause for each Wyckoff set that could not be sorted. The phases of such a set keep no type, and
         its catalogues say why."""
-        self.types: dict[str, Values] = {}
-        """Each with its `wyckoff_set` and `parent_sets`, as the graph will have them."""
-        self.reshuffled: set[str] = set()
-        """The Wyckoff sets in which a type has come or gone."""
-        self.underived: set[str] = set()
-        """The types that are new, or whose derivation failed or was cut short in an earlier ingest."""
+        self.index = TypeIndex()
         self._revision: int | None = None
 
     def step(self, reader: Reader) -> Change:
@@ -97,19 +89,18 @@ class TypePlanning:
             self.finished = True
         return self.change
 
-    def _read(self, table: Table, keys: Iterable[str]) -> list[Values]:
-        wanted = sorted(keys)
-        return self.reader.table(table, wanted).to_pylist() if wanted else []
-
     def _start(self, marked: bool) -> None:
         outdated, rows = _outdated_sets(self.reader), []
         if outdated or marked:
-            self.types = {row["key"]: row for row in self.reader.rows(lookup("type_index"))}
-            self.underived.update(self.types if marked else ())
+            self.index.types = {row["key"]: row for row in self.reader.rows(lookup("type_index"))}
+            self.index.underived.update(self.index.types if marked else ())
             every = len(outdated) > _MOST_LISTED or not outdated
             sets = [""] if every else sorted(outdated)
             rows = self.reader.rows(lookup("set_members"), every=every, sets=sets)
-        self._members, self._stored = _by(rows, "wyckoff_set"), _by(self.types.values(), "wyckoff_set")
+        self._members, self._stored = (
+            grouped(rows, "wyckoff_set"),
+            grouped(self.index.types.values(), "wyckoff_set"),
+        )
         # The largest first, so that no core is left waiting for it at the end.
         names = sorted(outdated, key=lambda name: (-len(self._members[name]), name))
         self._waiting = list(_pieces(names, self._members, COMMITTED_TOGETHER))
@@ -136,18 +127,20 @@ class TypePlanning:
         members, types = self._members, self._stored
         rows, datasets = [row for name in names for row in members[name]], self.reader.datasets
         phases: dict[str, Values] = {
-            row["key"]: row | {"entries": []} for row in self._read(_PHASE, {row["phase"] for row in rows})
+            row["key"]: row | {"entries": []}
+            for row in table_rows(self.reader, _PHASE, {row["phase"] for row in rows})
         }
         entries = {
-            row["key"]: row for row in self._read(_ENTRY, filter(None, (row["entry"] for row in rows)))
+            row["key"]: row
+            for row in table_rows(self.reader, _ENTRY, filter(None, (row["entry"] for row in rows)))
         }
         for row in rows:
             phases[row["phase"]]["type"] = row["type"]
             phases[row["phase"]]["entries"] += [entries[row["entry"]]] if row["entry"] else []
         keys = (row["key"] for name in names for row in types[name])
-        stored = _by(self._read(NODES["StructureType"], keys), "wyckoff_set")
+        stored = grouped(table_rows(self.reader, NODES["StructureType"], keys), "wyckoff_set")
         keys = (structure_key(dataset, name) for name in names for dataset in datasets)
-        catalogues = _by(self._read(NODES["TypeCatalogue"], keys), "wyckoff_set")
+        catalogues = grouped(table_rows(self.reader, NODES["TypeCatalogue"], keys), "wyckoff_set")
         experimental = frozenset(name for name, row in datasets.items() if row["kind"] == "experimental")
         for name in names:
             own = [phases[key] for key in {row["phase"] for row in members[name]}]
@@ -171,90 +164,28 @@ class TypePlanning:
                 if old.get(key, row) != row
             ]
             if name == "StructureType" and old.keys() != new.keys():
-                self.reshuffled.add(group.wyckoff_set)
+                self.index.reshuffled.add(group.wyckoff_set)
                 for key in old:
-                    del self.types[key]
-                self.types |= {key: {each: row[each] for each in _INDEXED} for key, row in new.items()}
-                self.underived |= new.keys() - old.keys()
-        self.underived.update(row["key"] for row in group.types if row["size"] == _UNDERIVED)
+                    del self.index.types[key]
+                self.index.types |= {key: {each: row[each] for each in _INDEXED} for key, row in new.items()}
+                self.index.underived |= new.keys() - old.keys()
+        self.index.underived.update(row["key"] for row in group.types if row["size"] == _UNDERIVED)
         before = {phase["key"]: phase["type"] for phase in group.phases}
         moved = [row for row in tables.get("HAS_TYPE", ()) if row["to_key"] != before[row["from_key"]]]
         change.added["HAS_TYPE"] += moved
-        remaining = (row["from_key"] for row in moved if before[row["from_key"]] in self.types)
+        remaining = (row["from_key"] for row in moved if before[row["from_key"]] in self.index.types)
         change.detached["HAS_TYPE"].update(remaining)
 
     def _link(self) -> None:
-        """Derive the new types, and those that propose a Wyckoff set whose types have changed."""
-        if not (self.reshuffled or self.underived):
-            return
-        new = {row["key"]: row for row in self.change.added["StructureType"]}
-        proposed = {key: row["parent_sets"].split() for key, row in self.types.items()}
-        children = {
-            key
-            for key, sets in proposed.items()
-            if sets and (key in self.underived or not self.reshuffled.isdisjoint(sets))
-        }
-        sets = _by(self.types.values(), "wyckoff_set")
-
-        def read(table: Table, keys: set[str]) -> dict[str, Values]:
-            return new | {row["key"]: row for row in self._read(table, keys - new.keys())}
-
-        names = set().union(*map(proposed.__getitem__, children))
-        leaders = read(_LEADER, {row["key"] for name in names for row in sets[name]})
-
-        @cache
-        def candidates(name: str) -> list[tuple[str, int, str]]:
-            keys = sorted(row["key"] for row in sets[name])
-            return [(key, leaders[key]["space_group"], leaders[key]["crystal"]) for key in keys]
-
-        def jobs() -> Iterator[Descendant]:
-            for start in range(0, len(order), _READ_TOGETHER):
-                forms = read(_SPECIMEN, set(keys := order[start : start + _READ_TOGETHER]))
-                for key in keys:
-                    yield Descendant(key, forms[key]["specimen"], {s: candidates(s) for s in proposed[key]})
-
-        order = [key for key in children if any(sets[name] for name in proposed[key])]
-        order.sort(key=lambda key: (proposed[key], key))
-        work, edges = partial(derive, settings=self.settings), []
-        found = self.workers.map(work, jobs(), self._underived, seconds=SORTING_SECONDS)
-        for done, rows in enumerate(found, start=1):
-            self.progress("linking types", Done(done, len(order)))
-            edges += rows
-        stored = self._read(EDGES["DERIVES_FROM"], self.types.keys() - new.keys())
-        edges += [row for row in stored if row["from_key"] not in children]
-        old, now = (
-            _by(sorted(rows, key=lambda row: row["to_key"]), "from_key")
-            for rows in (stored, with_direct(edges))
-        )
-        for key in sorted(old.keys() | now.keys()):
-            if old[key] != now[key]:
-                self.change.detached["DERIVES_FROM"] |= {key} if old[key] else set()
-                self.change.added["DERIVES_FROM"] += now[key]
-
-    def _underived(self, child: Descendant, cause: str) -> list[Values]:
-        """A `size` that no type has makes the next ingest try again."""
-        self.failures[child.key] = cause
-        rows = self.change.added["StructureType"] + self.change.updated["StructureType"]
-        if not (own := [row for row in rows if row["key"] == child.key]):
-            own = [{"key": child.key}]
-            self.change.updated["StructureType"] += own
-        own[0]["size"] = _UNDERIVED
-        return []
-
-
-def with_direct(edges: Collection[Values]) -> list[Values]:
-    """An edge is direct if no other type lies between its ends."""
-    parents = _by(edges, "from_key")
-
-    @cache
-    def above(key: str) -> frozenset[str]:
-        return frozenset().union(*(above(row["to_key"]) | {row["to_key"]} for row in parents[key]))
-
-    return [
-        row
-        | {"direct": not any(row["to_key"] in above(other["to_key"]) for other in parents[row["from_key"]])}
-        for row in edges
-    ]
+        """A type that fails gets a `size` that none has, which makes the next ingest try again."""
+        failures = link_types(self.index, self.reader, self.change, self.workers, self.progress)
+        self.failures |= failures
+        written = self.change.added["StructureType"] + self.change.updated["StructureType"]
+        others = [{"key": key} for key in failures.keys() - {row["key"] for row in written}]
+        self.change.updated["StructureType"] += others
+        for row in written + others:
+            if row["key"] in failures:
+                row["size"] = _UNDERIVED
 
 
 def _queued(groups: Iterable[Isopointal]) -> tuple[Iterator[Isopointal], deque[Isopointal]]:
@@ -267,13 +198,6 @@ def _queued(groups: Iterable[Isopointal]) -> tuple[Iterator[Isopointal], deque[I
             yield group
 
     return passing(), queue
-
-
-def _by(rows: Iterable[Values], column: str) -> defaultdict[str, list[Values]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row[column]].append(row)
-    return groups
 
 
 def _pieces(names: list[str], members: dict[str, list[Values]], most: int) -> Iterator[list[str]]:

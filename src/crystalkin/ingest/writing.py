@@ -30,6 +30,7 @@ from crystalkin.store.protocol import (
     busy,
     lookup,
     read_datasets,
+    table_rows,
 )
 
 BATCH = 5000
@@ -159,7 +160,7 @@ def _batches(reader: Reader, edits: Sequence[Edit]) -> list[list[Edit]]:
         return edit.index_entry.host or edit.index_entry.system
 
     systems = {system for edit in edits for system in edit.systems}
-    sizes = {row["name"]: row["size"] for row in reader.table(_SIZES, sorted(systems)).to_pylist()}
+    sizes = {row["name"]: row["size"] for row in table_rows(reader, _SIZES, systems)}
     batches: list[list[Edit]] = [[]]
     weight = 0
     for _, group in groupby(sorted(edits, key=lambda e: (place(e), e.index_entry.id)), place):

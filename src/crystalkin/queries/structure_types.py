@@ -10,7 +10,7 @@ from typing import Any
 from crystalkin.crystal.errors import LabelError, QueryError, StructureError
 from crystalkin.crystal.structure import composition_distance
 from crystalkin.ingest.nodes import storable
-from crystalkin.ingest.type_planning import with_direct
+from crystalkin.ingest.type_links import with_direct
 from crystalkin.labels.groups import point_group_order
 from crystalkin.labels.label import Label
 from crystalkin.lineage.frameworks import wyckoff_sequence

@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -173,6 +173,13 @@ class Change:
 
 def edge(from_key: str, to_key: str, **properties: Any) -> Values:
     return {"from_key": from_key, "to_key": to_key, **properties}
+
+
+def grouped(rows: Iterable[Values], column: str) -> defaultdict[str, list[Values]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[column]].append(row)
+    return groups
 
 
 def structure_key(dataset: str, id: str) -> str:

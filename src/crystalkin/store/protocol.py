@@ -146,6 +146,12 @@ def all_rows(reader: Reader, name: str, keys: Iterable[str]) -> list[Values]:
     return [row for rows in reader.each(lookup(name), keys).values() for row in rows]
 
 
+def table_rows(reader: Reader, table: Table, keys: Iterable[str]) -> list[Values]:
+    """`Reader.table` as a list."""
+    wanted = sorted(keys)
+    return reader.table(table, wanted).to_pylist() if wanted else []
+
+
 def table_query(table: Table) -> str:
     """The rows of a table that start from the node with key `$key`."""
     start, *end = (NODES[name] for name in table.ends or [table.name])
