@@ -41,6 +41,7 @@ def test_the_graph_is_the_same_in_parts_in_steps_and_at_once(location, open_kb, 
     entries, stages = orderings(CROWDED + 4), set()
     with open_kb(tmp_path / "fresh.db") as fresh, open_kb(location) as kb:
         fresh.ingest(entries, "made", "experimental")
+        monkeypatch.setattr("crystalkin.schema.graph.LARGE_CHANGE", 100)
         monkeypatch.setattr(link_turns, "_PART", 4)
         monkeypatch.setattr(link_turns, "TURN_SECONDS", 0.03)
         kb.ingest(
@@ -71,9 +72,9 @@ def test_one_more_entry_rewrites_few_phases_and_one_less_undoes_it(open_kb, tmp_
     *stored, last = orderings(20).items()
     written, apply = Counter(), Session.apply
 
-    def counted(session, change):
+    def counted(session, change, revision):
         written.update({name: len(rows) for name, rows in change.added.items()})
-        apply(session, change)
+        apply(session, change, revision)
 
     with open_kb(tmp_path / "crowded.db") as kb:
         kb.ingest(dict(stored), "made", "experimental")

@@ -36,8 +36,6 @@ from crystalkin.store.protocol import (
 BATCH = 5000
 """Structures, new or linked anew, in one commit. This bounds memory; a commit costs up to seconds."""
 
-_LARGE_CHANGE = 20_000
-"""Nodes and edges. Committing so many takes up to a gigabyte, and longer than starting the workers again."""
 _ATTEMPTS = 20
 _SIZES = NODES["ChemicalSystem"].only("size")
 
@@ -132,7 +130,7 @@ class Writer:
         return change, header.revision
 
     def _write(self, change: Change, revision: int) -> None:
-        if sum(map(len, change.added.values())) > _LARGE_CHANGE:
+        if change.is_large:
             self._workers.free_memory()
         self._graph.commit(change, revision)
 

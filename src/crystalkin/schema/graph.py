@@ -154,6 +154,10 @@ GEOMETRY = frozenset({"crystal", "specimen", "host", "catalogue", "mapped"})
 """The properties that hold coordinates or what follows from them, in the form that `pack` gives."""
 
 
+LARGE_CHANGE = 20_000
+"""Nodes and edges."""
+
+
 @dataclass
 class Change:
     """One transaction, applied in this order. Each field is by table."""
@@ -165,6 +169,11 @@ class Change:
     updated: defaultdict[str, list[Values]] = field(default_factory=lambda: defaultdict(list))
     """Each with its key and the properties to set. The engine rewrites a whole piece of each such column."""
     added: defaultdict[str, list[Values]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def is_large(self) -> bool:
+        """Committing it takes seconds, and memory that is worth a second to save."""
+        return sum(map(len, self.added.values())) > LARGE_CHANGE
 
     def add(self, tables: dict[str, list[Values]]) -> None:
         for name, rows in tables.items():

@@ -13,6 +13,7 @@ import shlex
 import shutil
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ from typing import Any, TypeVar
 
 from crystalkin.crystal.errors import DatabaseError
 from crystalkin.crystal.settings import Settings
-from crystalkin.schema.graph import Change, Values
+from crystalkin.schema.graph import TABLES, Change, Values
 from crystalkin.store import forks, protocol
 from crystalkin.store.outputs import DATABASE_MAGIC
 from crystalkin.store.permissions import take_permissions
@@ -217,9 +218,16 @@ class _Draft:
             return work(session)
 
     def commit(self, change: Change, revision: int) -> None:
-        """Nobody else writes here, so there is no conflict."""
-        with _freeing_memory(), Session(self._path, writable=True) as session:
-            session.apply(change)
+        """Nobody else writes here, so there is no conflict. Nobody reads here either, so a large change can
+        go in table by table: a checkpoint needs up to a gigabyte for each table that it rewrites."""
+        tables = [name for name in TABLES if change.added[name]] if change.is_large else []
+        steps = [
+            change,
+            *(Change(added=defaultdict(list, {name: change.added.pop(name)})) for name in tables[1:]),
+        ]
+        for step in steps:
+            with _freeing_memory(), Session(self._path, writable=True) as session:
+                session.apply(step, revision + 1)
 
 
 @contextmanager

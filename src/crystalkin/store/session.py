@@ -139,9 +139,9 @@ class Session(Reader):
         self.rows(f"CREATE (:Header {{{', '.join(f'`{name}`: ${name}' for name in header)}}})", **header)
         self.rows("CHECKPOINT")
 
-    def apply(self, change: Change) -> None:
+    def apply(self, change: Change, revision: int) -> None:
         self.rows("BEGIN TRANSACTION")
-        self.rows("MATCH (h:Header) SET h.revision = h.revision + 1")
+        self.rows("MATCH (h:Header) SET h.revision = $revision", revision=revision)
         for name, keys in change.deleted.items():
             for key in sorted(keys):
                 self.rows(f"MATCH (n:{name} {{{NODES[name].key}: $key}}) DETACH DELETE n", key=key)
