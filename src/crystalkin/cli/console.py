@@ -45,8 +45,9 @@ class _Progress:
 
     def __init__(self) -> None:
         self._stage = ""
-        self._started = self._written = 0.0
-        self._recent: deque[tuple[float, int]] = deque()
+        self._written = 0.0
+        self._clocks: dict[str, tuple[float, deque[tuple[float, int]]]] = {}
+        """For each stage, when it began and its recent counts. Linking goes on after each crowded system."""
         self._showing = False
 
     def __call__(self, stage: str, done: int) -> None:
@@ -54,21 +55,23 @@ class _Progress:
         if stage != self._stage:
             if stage == "upgrading":
                 say("The database is of an earlier release. It is labelled and linked anew, this once.")
-            self._stage, self._started, self._written = stage, now, self._written or now
-            self._recent = deque([(now, done)])
+            self._stage, self._written = stage, self._written or now
+            if stage not in self._clocks or done <= 1 or done < self._clocks[stage][1][-1][1]:
+                self._clocks[stage] = now, deque([(now, done)])
+        started, recent = self._clocks[stage]
         terminal = os.isatty(2)
         if now - self._written < (_TERMINAL_INTERVAL if terminal else _LOG_INTERVAL):
             return
         self._written, self._showing = now, terminal
-        spent, total = now - self._started, getattr(done, "total", None)
+        spent, total = now - started, getattr(done, "total", None)
         total = total if total and done <= total else None
         title = stage[0].upper() + stage[1:]
         line = f"{title}: {done:,}{f' of {total:,}' if total else ''} done in {_duration(spent)}"
         # The rate is that of the later half of the time: a resumed ingest starts with a burst.
-        self._recent.append((now, done))
-        while self._recent[1][0] < now - spent / 2:
-            self._recent.popleft()
-        then, before = self._recent[0]
+        recent.append((now, done))
+        while recent[1][0] < now - spent / 2:
+            recent.popleft()
+        then, before = recent[0]
         if total and before < done < total:
             line += f", about {_duration((now - then) * (total - done) / (done - before))} left"
         click.echo(_CLEAR_LINE + line if terminal else line, err=True, nl=not terminal)
