@@ -59,7 +59,7 @@ def _is_marked(reader: Reader) -> bool:
 
 
 class TypePlanning:
-    """Commit what `step` gives, until `finished`."""
+    """Commit what `step` gives and call `committed`, until `finished`."""
 
     def __init__(self, workers: Workers, progress: Progress) -> None:
         self.workers, self.progress = workers, progress
@@ -69,11 +69,16 @@ class TypePlanning:
         its catalogues say why."""
         self.index = TypeIndex()
         self._revision: int | None = None
+        self._uncommitted = False
+
+    def committed(self) -> None:
+        self._uncommitted = False
 
     def step(self, reader: Reader) -> Change:
-        """`Conflict` if anything but the last step has been committed since."""
-        if self._revision not in (None, reader.header.revision):
+        """`Conflict` if anything but the last step has been committed since, or if the read is run again."""
+        if self._uncommitted or self._revision not in (None, reader.header.revision):
             raise Conflict("another process wrote while the types were being sorted")
+        self._uncommitted = True
         self.reader, self.settings, self.change = reader, reader.header.settings, Change()
         marked = _is_marked(reader)
         if self._revision is None:

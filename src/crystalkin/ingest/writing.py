@@ -99,6 +99,7 @@ class Writer:
 
         while not planning.finished:
             self._write(*self._graph.read(plan))
+            planning.committed()
         self.unlinked |= {f"the structure types {key}": cause for key, cause in planning.failures.items()}
 
     def _commit(self, batch: Sequence[Edit], dataset: Values, last: bool) -> None:
@@ -148,8 +149,8 @@ class Writer:
 
         done, total = 0, sum(each.size for each in systems)
         for members, tables in link_systems(systems, self._workers, settings, give_up, self._progress):
-            done += members.size
             self._progress("linking", Done(self._done + count * done // total, self._total))
+            done += members.size  # Only the commit completes the batch.
             yield members, tables
 
 

@@ -214,7 +214,7 @@ class _Draft:
         self.location = location
 
     def read(self, work: Callable[[Reader], T]) -> T:
-        with _freeing_memory(), Session.of_database(self._path, self.location) as session:
+        with _freeing_memory(), Session.of_database(self._path, self.location, frugal=True) as session:
             return work(session)
 
     def commit(self, change: Change, revision: int) -> None:

@@ -44,9 +44,11 @@ class Session(Reader):
 
     header: Header
 
-    def __init__(self, path: Path, *, writable: bool) -> None:
+    def __init__(self, path: Path, *, writable: bool, frugal: bool = False) -> None:
         # A checkpoint holds a column of up to 131,072 rows in memory, which for large cells is more.
         pool = POOL_BYTES + (2 * path.stat().st_size if writable and path.exists() else 0)
+        if frugal:  # An ingest reads most pages once, while its workers need the memory.
+            pool = min(pool, max(POOL_BYTES // 2, path.stat().st_size // 16))
         self.database = ladybug.Database(
             path,
             read_only=not writable,
@@ -58,10 +60,10 @@ class Session(Reader):
         self._connection = ladybug.Connection(self.database)
 
     @classmethod
-    def of_database(cls, path: Path, location: str) -> "Session":
+    def of_database(cls, path: Path, location: str, *, frugal: bool = False) -> "Session":
         """Read-only, with its header checked."""
         with ExitStack() as cleanup:
-            session = cleanup.enter_context(cls(path, writable=False))
+            session = cleanup.enter_context(cls(path, writable=False, frugal=frugal))
             found = []
             with suppress(RuntimeError):
                 found = session.rows(lookup("header"))
