@@ -201,8 +201,8 @@ class ServerStore:
     def _index(self, session: neo4j.Session) -> None:
         if self._indexed:
             return
-        for statement in schema_statements():
-            session.run(statement)
+        for statement in schema_statements():  # The driver retries one that deadlocks with another process's.
+            session.execute_write(lambda transaction, text: transaction.run(text).consume(), statement)
         session.run("CALL db.awaitIndexes()").consume()
         self._indexed = True
 
