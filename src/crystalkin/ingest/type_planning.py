@@ -55,7 +55,7 @@ def _outdated_sets(reader: Reader) -> set[str]:
 
 
 def _is_marked(reader: Reader) -> bool:
-    return bool(len(reader.table(NODES["TypeCatalogue"].only(), [_MARK["key"]])))
+    return bool(table_rows(reader, NODES["TypeCatalogue"].only(), [_MARK["key"]]))
 
 
 class TypePlanning:
@@ -99,7 +99,8 @@ class TypePlanning:
         if outdated or marked:
             self.index.types = {row["key"]: row for row in self.reader.rows(lookup("type_index"))}
             self.index.underived.update(self.index.types if marked else ())
-            every = len(outdated) > _MOST_LISTED or not outdated
+        if outdated:
+            every = len(outdated) > _MOST_LISTED
             sets = [""] if every else sorted(outdated)
             rows = self.reader.rows(lookup("set_members"), every=every, sets=sets)
         self._members, self._stored = (

@@ -125,7 +125,7 @@ def _pages(reader: Reader, table: Table, keys: Iterable[str]) -> Iterator[pyarro
 
 
 def _edges(reader: Reader, name: str, keys: Iterable[str]) -> Iterator[tuple[str, str]]:
-    for rows in _pages(reader, replace(EDGES[name], properties={}), keys):
+    for rows in _pages(reader, EDGES[name].only(), keys):
         yield from zip(rows["from_key"].to_pylist(), rows["to_key"].to_pylist(), strict=True)
 
 
@@ -180,7 +180,7 @@ class _Members:
     @cached_property
     def _descriptions(self) -> dict[str, Values]:
         members = defaultdict(list)
-        cited = replace(NODES["Structure"], properties=dict.fromkeys(("key", *_CITED), str))
+        cited = NODES["Structure"].only(*_CITED)
         for rows in _pages(self._reader, cited, self._phase_of):
             for row in rows.to_pylist():
                 members[self._phase_of[row["key"]]].append(row)
